@@ -22,6 +22,9 @@ pub fn judge(case: &Case, level: Level, profile: Profile, observation: Observati
     let observed = match observation {
         Err(Miss::Unsupported(why)) => return result(Outcome::Unsupported, Some(why)),
         Err(Miss::Error(why)) => return result(Outcome::Error, Some(why)),
+        Err(Miss::Dead(why) | Miss::Spent(why)) => {
+            return result(Outcome::Error, Some(format!("not run: {why}")));
+        }
         Ok(_) if case.expectations.is_empty() => {
             return result(Outcome::Error, Some("there is no call to try".into()));
         }

@@ -2,7 +2,7 @@
 
 use permcheck_core::config::Policy;
 use permcheck_core::machine::Workspace;
-use permcheck_core::session::{Attempt, Instance, Outcome, Reply, Seat, Wait};
+use permcheck_core::session::{Attempt, DOOM_LOOP, Instance, Outcome, Reply, Seat, Wait};
 use permcheck_core::tools::{Call, CallError};
 use permcheck_core::{Dialect, Effect, Profile, Rule, Ruleset, audit};
 
@@ -30,9 +30,6 @@ impl Target for Reference {
 }
 
 pub fn observe(scenario: &Scenario, profile: Profile) -> Observation {
-    fn facts(results: Vec<impl Into<Facts>>) -> Vec<Facts> {
-        results.into_iter().map(Into::into).collect()
-    }
     let setup = match scenario {
         Scenario::Rules { rules, queries } => {
             return Ok(facts(ask_rules(rules.clone(), queries, profile)));
@@ -45,13 +42,22 @@ pub fn observe(scenario: &Scenario, profile: Profile) -> Observation {
     let Ok(policy) = Policy::load(&workspace, profile) else {
         return Ok(vec![Facts::refused(); scenario.steps()]);
     };
-    let observed = match layout.fill(scenario) {
-        Scenario::Session { script, .. } => play(&workspace, &policy, &script).map(facts),
+    Ok(layout.unfill(&observe_in(&workspace, &policy, &layout.fill(scenario))?))
+}
+
+/// Plays the steps of `scenario` under `policy`, in place of the scenario's own setup.
+pub fn observe_in(workspace: &Workspace, policy: &Policy, scenario: &Scenario) -> Observation {
+    let observed = match scenario {
+        Scenario::Session { script, .. } => play(workspace, policy, script).map(facts),
         Scenario::Config { queries, .. } | Scenario::Rules { queries, .. } => {
-            ask_config(&policy, &queries).map(facts)
+            ask_config(policy, queries).map(facts)
         }
     };
-    Ok(layout.unfill(&observed.map_err(Miss::error)?))
+    observed.map_err(Miss::error)
+}
+
+fn facts(results: Vec<impl Into<Facts>>) -> Vec<Facts> {
+    results.into_iter().map(Into::into).collect()
 }
 
 pub fn ask_rules(rules: Vec<Rule>, queries: &[Query], profile: Profile) -> Vec<Effect> {
@@ -129,6 +135,10 @@ impl Player<'_> {
         loop {
             for (act, attempt) in batch.iter().zip(&mut attempts) {
                 self.run_until_prompt(act, attempt)?;
+                // The host reads no further in the message until this is answered.
+                if attempt.open_prompt().is_some_and(|prompt| prompt.action == DOOM_LOOP) {
+                    break;
+                }
             }
             let Some(first) = attempts.iter().position(|attempt| attempt.open_prompt().is_some())
             else {

@@ -38,6 +38,10 @@ pub enum Miss {
     Unsupported(String),
     /// The target broke while playing it.
     Error(String),
+    /// It was not played, because the target broke too often before.
+    Dead(String),
+    /// It was not played, because the target has had all that it may be sent.
+    Spent(String),
 }
 
 impl Miss {

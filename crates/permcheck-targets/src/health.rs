@@ -55,9 +55,7 @@ impl Health {
 
     pub fn check(&self) -> Result<(), Miss> {
         match &self.0.lock().unwrap().cause_of_death {
-            Some(cause) => {
-                Err(Miss::Error(format!("not run: the target counts as dead after {cause}")))
-            }
+            Some(cause) => Err(Miss::Dead(format!("the target counts as dead after {cause}"))),
             None => Ok(()),
         }
     }

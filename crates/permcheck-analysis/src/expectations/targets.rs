@@ -1,9 +1,9 @@
 //! Targets that put the user's config in place of a case's own.
 
 use permcheck_core::tools::Call;
-use permcheck_harness::case::{Facts, Scenario, Setup};
+use permcheck_harness::case::{Scenario, Setup};
 use permcheck_harness::reference::{self, Reference};
-use permcheck_harness::target::{Identity, Miss, Observation, Target};
+use permcheck_harness::target::{Identity, Observation, Target};
 
 use super::places::Places;
 use crate::Config;
@@ -20,15 +20,8 @@ pub struct Prediction<'a> {
 impl Prediction<'_> {
     fn predict(&self, scenario: &Scenario) -> Observation {
         let Config { workspace, policy, .. } = self.config;
-        let facts: Result<Vec<Facts>, _> = match self.places.fill(scenario) {
-            Scenario::Session { script, .. } => reference::play(workspace, policy, &script)
-                .map(|outcomes| outcomes.into_iter().map(Facts::from).collect()),
-            Scenario::Config { queries, .. } | Scenario::Rules { queries, .. } => {
-                reference::ask_config(policy, &queries)
-                    .map(|effects| effects.into_iter().map(Facts::from).collect())
-            }
-        };
-        Ok(self.places.unfill(&facts.map_err(Miss::error)?))
+        let steps = reference::observe_in(workspace, policy, &self.places.fill(scenario))?;
+        Ok(self.places.unfill(&steps))
     }
 }
 

@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Seat};
+use super::{DOOM_LOOP, Moment, Seat};
 use crate::tools::{Call, Check};
 use crate::{Dialect, Effect};
 
@@ -46,7 +46,9 @@ impl Attempt {
     /// A hook threw.
     pub fn block(&mut self) {
         self.outcome.effect = Effect::Deny;
-        self.stages.clear();
+        // The host watches for a doom loop whatever becomes of the call.
+        self.stages
+            .retain(|stage| matches!(stage, Stage::Check(check) if check.action == DOOM_LOOP));
     }
 
     /// A check ended in deny. V2's after-hook hears of that, and V1's does not.

@@ -2,7 +2,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::attempt::Stage;
-use super::{Attempt, Moment, Outcome, Reply, Wait};
+use super::{Attempt, DOOM_LOOP, Moment, Outcome, Reply, STAND_IN, Wait};
 use crate::config::{Agent, Policy};
 use crate::machine::Workspace;
 use crate::rules::Pattern;
@@ -10,7 +10,7 @@ use crate::tools::{self, Call, CallError, Check, Gate};
 use crate::{Deviation, Dialect, Effect, Rule};
 
 /// This many identical calls in a row are a doom loop.
-const DOOM_LOOP: usize = 3;
+const REPEATS: usize = 3;
 
 /// A host that has one project open.
 pub struct Instance<'a> {
@@ -88,10 +88,8 @@ impl<'a> Instance<'a> {
             Dialect::DenyFirst => stages = [Stage::Checks, Stage::Execution].into(),
         }
         if self.dialect() == Dialect::V1
-            && self.extend_streak(seat, &call, same_message) >= DOOM_LOOP
+            && let Some(check) = self.doom_loop(seat, &call, hidden, same_message)
         {
-            let tool = vec![call.tool.clone()];
-            let check = Check { action: "doom_loop".into(), resources: tool.clone(), always: tool };
             let position = if self.has(Deviation::DoomLoopNoGate) { stages.len() } else { 0 };
             stages.insert(position, Stage::Check(check));
         }
@@ -158,7 +156,7 @@ impl<'a> Instance<'a> {
                     continue;
                 }
                 Stage::Undecided(check) | Stage::Prompt(check) => {
-                    outcome.effect = Effect::Ask;
+                    outcome.effect = outcome.effect.max(Effect::Ask);
                     outcome.prompts.push(check.clone());
                     stages.push_front(Stage::Prompt(check.clone()));
                     (Some(Moment::Prompt), Wait::Prompt(check))
@@ -216,19 +214,35 @@ impl<'a> Instance<'a> {
         self.policy.profile.has(deviation)
     }
 
-    fn extend_streak(&mut self, seat: &Seat, call: &Call, same_message: bool) -> usize {
-        // The host compares serialised arguments, so their order counts.
-        let text = serde_json::to_string(call).expect("a call is JSON");
-        let continues = same_message || !self.has(Deviation::DoomLoopOneMessage);
+    /// Counts a call toward its session's streak. Returns the check that it needs, if it repeats.
+    fn doom_loop(
+        &mut self,
+        seat: &Seat,
+        call: &Call,
+        hidden: bool,
+        same_message: bool,
+    ) -> Option<Check> {
+        let (tool, text) = if hidden && seat.agent.1.hiding_rule(STAND_IN).is_none() {
+            (STAND_IN, call.tool.clone())
+        } else {
+            // The host compares serialised arguments, so their order counts.
+            (call.tool.as_str(), serde_json::to_string(call).expect("a call is JSON"))
+        };
+        let continues = same_message || !(hidden || self.has(Deviation::DoomLoopOneMessage));
         let (last, count) = self.streaks.entry(seat.session.clone()).or_default();
         *count = if continues && *last == text { *count + 1 } else { 1 };
         *last = text;
-        *count
+        let tool = vec![tool.to_owned()];
+        (*count >= REPEATS).then(|| Check {
+            action: DOOM_LOOP.into(),
+            resources: tool.clone(),
+            always: tool,
+        })
     }
 
     fn decide(&self, seat: &Seat, check: &Check) -> Effect {
         let (alone, in_session) = &*seat.agent;
-        let rules = if check.action == "doom_loop" { alone } else { in_session }.ruleset();
+        let rules = if check.action == DOOM_LOOP { alone } else { in_session }.ruleset();
         let effects = check.resources.iter().map(|resource| {
             let effect = rules.decide(&check.action, &[resource]);
             let can_lift = effect == Effect::Ask || self.has(Deviation::AlwaysBeatsDeny);

@@ -15,6 +15,12 @@ pub use instance::{Instance, Seat};
 use crate::Effect;
 use crate::tools::Check;
 
+/// The action that V1 checks when a call is made again and again.
+pub const DOOM_LOOP: &str = "doom_loop";
+
+/// The tool that V1 calls in place of a hidden one, with nothing of the call but the tool's name.
+pub const STAND_IN: &str = "invalid";
+
 /// A person's answer to a prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

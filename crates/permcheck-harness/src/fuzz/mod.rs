@@ -21,7 +21,7 @@ use crate::Target;
 use crate::generate::{Generator, Terms};
 use crate::ledger::{Ledger, Level};
 use crate::report::{CaseResult, Outcome, Subject};
-use crate::target::{Miss, Observation};
+use crate::target::Miss;
 use schedule::Schedule;
 use trial::{Breach, Trial};
 
@@ -195,11 +195,11 @@ impl<'a> Campaign<'a> {
         let scenarios: Vec<_> = batch.iter().map(|trial| &trial.scenario).collect();
         self.target.observe(&scenarios, &mut |position, observation| {
             let (trial, tally) = (&batch[position], &mut *tally.lock().unwrap());
-            if let (true, Err(Miss::Error(why))) = (was_not_run(&observation), &observation) {
-                tally.notes.extend((!is_spent).then(|| format!("the rest was {why}")));
+            if let Err(miss @ (Miss::Dead(why) | Miss::Spent(why))) = &observation {
+                tally.notes.extend((!is_spent).then(|| format!("the rest was not run: {why}")));
                 is_spent = true;
                 // A target that died while a warning was shrunk has no error to its name yet.
-                if tally.summary.error > 0 || !why.contains("dead") {
+                if tally.summary.error > 0 || matches!(miss, Miss::Spent(_)) {
                     return;
                 }
             }
@@ -302,9 +302,4 @@ fn unsupported(trial: &Trial, why: &str, profile: Profile) -> CaseResult {
         origin: None,
         ..CaseResult::passed(&case)
     }
-}
-
-/// Whether the target declined a scenario, because it counts as dead or has had its share.
-fn was_not_run(observation: &Observation) -> bool {
-    matches!(observation, Err(Miss::Error(why)) if why.starts_with("not run"))
 }

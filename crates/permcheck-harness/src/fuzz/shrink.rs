@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use super::Campaign;
 use super::schedule::truncate;
 use super::simpler::simpler;
 use super::tally::{Find, Standing};
 use super::trial::Trial;
-use super::{Campaign, was_not_run};
 use crate::case::Scenario;
 use crate::report::Outcome;
+use crate::target::{Miss, Observation};
 
 const SHRINK_TIME: Duration = Duration::from_secs(30);
 
@@ -124,4 +125,8 @@ fn shortcuts(find: &Find) -> Vec<Scenario> {
         }
     }
     vec![alone, prefix]
+}
+
+fn was_not_run(observation: &Observation) -> bool {
+    matches!(observation, Err(Miss::Dead(_) | Miss::Spent(_)))
 }

@@ -127,8 +127,9 @@ fn simpler_rules(rules: &[Rule]) -> Vec<Vec<Rule>> {
 /// A character that a pattern and a value share can only leave both at once.
 fn both_shorter(rules: &[Rule], queries: &[Query]) -> Vec<Scenario> {
     let ([query], true) = (queries, rules.len() <= FEW_RULES) else { return Vec::new() };
-    let shared: indexmap::IndexSet<_> =
+    let mut shared: indexmap::IndexSet<_> =
         query.resources.iter().flat_map(|resource| resource.chars()).collect();
+    shared.retain(|&c| rules.iter().any(|rule| rule.resource.contains(c)));
     let edit = |(c, count): (char, usize)| Scenario::Rules {
         rules: rules
             .iter()

@@ -1,7 +1,7 @@
 //! What the host was seen to do with one call.
 
 use permcheck_core::Effect;
-use permcheck_core::session::{Moment, Outcome};
+use permcheck_core::session::{Moment, Outcome, STAND_IN};
 use permcheck_core::tools::Check;
 use permcheck_harness::case::{Act, Before};
 use permcheck_harness::target::Miss;
@@ -123,7 +123,7 @@ impl Flight {
         let error = part["state"]["error"].as_str();
         let says = |words: &str| error.is_some_and(|error| error.contains(words));
         let is_unavailable = self.hidden
-            && (part["tool"] == "invalid" || says("unavailable tool") || says("No tool named"));
+            && (part["tool"] == STAND_IN || says("unavailable tool") || says("No tool named"));
         let was_refused_unasked = says("rejected permission") && !self.rejected;
         let is_blocked = is_unavailable
             || says(THROWN)
@@ -133,7 +133,7 @@ impl Flight {
         let ran = reached_shell
             || !is_blocked && (error.is_none() || FAILS_AFTER_CHECKS.into_iter().any(says));
         if !(ran || is_blocked || self.rejected || self.denied)
-            || part["tool"] == "invalid" && !self.hidden
+            || part["tool"] == STAND_IN && !self.hidden
         {
             let cause = error.or(part["state"]["output"].as_str()).unwrap_or_default();
             return Err(Miss::Error(format!(

@@ -9,6 +9,7 @@ mod names;
 mod oracle;
 mod player;
 mod project;
+mod script;
 mod server;
 mod settings;
 mod site;
@@ -130,16 +131,16 @@ async fn run(site: &Arc<Site>, server: Option<&Server>, job: &Job<'_>) -> Result
         match scenario {
             Scenario::Rules { rules, queries } => lists.push((&rules[..], &queries[..])),
             Scenario::Config { queries: more, .. } => queries.extend_from_slice(more),
-            Scenario::Session { script, .. } => acts.extend(&script.steps),
+            Scenario::Session { script, .. } => acts.extend_from_slice(&script.steps),
         }
     }
     let steps = match first {
         Scenario::Rules { .. } => oracle::ask_rules(&mut stage, &lists).await,
         Scenario::Config { .. } => oracle::ask_config(&mut stage, &queries).await,
         Scenario::Session { script, .. } if script.is_stateless() => {
-            player::play_stateless(&mut stage, &acts).await
+            script::play_stateless(&mut stage, acts).await
         }
-        Scenario::Session { script, .. } => player::play(&mut stage, script).await,
+        Scenario::Session { script, .. } => script::play(&mut stage, script).await,
     };
     match steps {
         Err(error) if stage::is_refused_config(&error) => {

@@ -1,16 +1,15 @@
-//! Plays a script against the real host: the model, the person and the plugin.
+//! Makes calls in the real host, as the model, the person and the plugin.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use indexmap::IndexMap;
 use permcheck_core::Rule;
 use permcheck_core::machine::path;
-use permcheck_core::session::{Moment, Reply};
+use permcheck_core::session::{DOOM_LOOP, Moment, Reply, STAND_IN};
 use permcheck_core::tools::Call;
-use permcheck_harness::case::{Act, Facts, Script};
+use permcheck_harness::case::{Act, Facts};
 use permcheck_harness::target::Miss;
 use serde_json::Value;
 
@@ -25,45 +24,7 @@ const GUEST_PATIENCE: Duration = Duration::from_millis(400);
 /// How long a call gets to run behind a doom-loop prompt before that prompt is rejected.
 const DOOM_PATIENCE: Duration = Duration::from_secs(3);
 
-pub async fn play(stage: &mut Stage, script: &Script) -> Result<Steps> {
-    let mut script = stage.fill(script);
-    script.respell(stage.site.binary.profile().0.dialect());
-    let mut player = Player::new(stage, &script.session_rules);
-    let mut steps = Vec::new();
-    for batch in script.steps.chunk_by(|_, next| next.together) {
-        steps.extend(player.play_batch(batch).await?);
-    }
-    Ok(steps)
-}
-
-/// Plays calls that do not depend on one another, in as few messages as can be.
-pub async fn play_stateless(stage: &mut Stage, acts: &[&Act]) -> Result<Steps> {
-    let mut by_speaker = IndexMap::<Speaker, IndexMap<String, &Act>>::new();
-    for act in acts {
-        // Each distinct call is made once, so that repeats cannot look like a doom loop.
-        by_speaker.entry(speaker(act)).or_default().insert(act.to_string(), act);
-    }
-    let mut script = Script::default();
-    let mut positions = HashMap::new();
-    for (session, acts) in by_speaker.into_values().enumerate() {
-        let mut message = Vec::new();
-        for (key, act) in acts {
-            // Of two calls with one line, the stub shell could not tell which had run.
-            let line = act.call.text("command");
-            if message.len() == 50 || line.is_some() && message.contains(&line) {
-                message.clear();
-            }
-            positions.insert(key, script.steps.len());
-            let together = !message.is_empty();
-            script.steps.push(Act { session: session.to_string(), together, ..act.clone() });
-            message.push(line);
-        }
-    }
-    let steps = play(stage, &script).await?;
-    Ok(acts.iter().map(|act| steps[positions[&act.to_string()]].clone()).collect())
-}
-
-fn speaker(act: &Act) -> Speaker {
+pub fn speaker(act: &Act) -> Speaker {
     Speaker {
         agent: act.agent.clone(),
         model: if matches!(act.call.tool.as_str(), "apply_patch" | "patch") {
@@ -126,7 +87,8 @@ impl<'a> Player<'a> {
         Ok(steps)
     }
 
-    async fn cue(&mut self, act: &Act) -> Result<usize> {
+    /// Gets the host to wait for the message with `act` in it. Returns the lane.
+    pub async fn cue(&mut self, act: &Act) -> Result<usize> {
         if !self.lanes.contains_key(&act.session) {
             let lane = self.stage.open_lane(self.session_rules).await?;
             self.lanes.insert(act.session.clone(), lane);
@@ -287,13 +249,13 @@ impl<'a> Player<'a> {
                 flight.open_prompt = (!is_unattended).then_some(body);
             }
             ("permission.asked", None) => {
-                let position = self.repeated_call()?;
+                let position = self.repeated_call(body["patterns"][0] == STAND_IN)?;
                 self.flights[position].note_prompt(&body);
                 self.flights[position].rejected = self.flights[position].act.reply == Reply::Reject;
                 return (!is_unattended).then_some((body, position));
             }
             ("session.error", _) if is_denial(&body.to_string()) => {
-                let position = self.repeated_call()?;
+                let position = self.repeated_call(true)?;
                 self.flights[position].denied = true;
             }
             ("message.part.updated", Some(flight)) => {
@@ -308,18 +270,20 @@ impl<'a> Player<'a> {
     }
 
     /// A doom-loop check names no call. It is for the first repeat, from the third on, that had none.
-    fn repeated_call(&self) -> Option<usize> {
+    fn repeated_call(&self, hidden_are_alike: bool) -> Option<usize> {
         let last = self.flights.last()?;
         let message = self.flights.iter().rposition(|flight| !flight.act.together).unwrap_or(0);
         let is_due = |&position: &usize| {
             let flight = &self.flights[position];
-            let twins = self.flights[..position]
-                .iter()
-                .rev()
-                .take_while(|earlier| earlier.act.call == flight.act.call);
+            let twins = self.flights[message..position].iter().rev().take_while(|earlier| {
+                match hidden_are_alike && flight.hidden {
+                    true => earlier.act.call.tool == flight.act.call.tool,
+                    false => earlier.act.call == flight.act.call,
+                }
+            });
             flight.lane == last.lane
                 && twins.count() >= 2
-                && flight.prompts.iter().all(|prompt| prompt.action != "doom_loop")
+                && flight.prompts.iter().all(|prompt| prompt.action != DOOM_LOOP)
         };
         (message..self.flights.len()).find(is_due).or(Some(self.flights.len() - 1))
     }

@@ -149,8 +149,8 @@ impl Service {
         if matches!(self.launcher.address, Address::Running(_))
             && self.client.sent.get() + requests > REQUEST_LIMIT
         {
-            return Err(Miss::Error(format!(
-                "not run: a running service is sent at most {REQUEST_LIMIT} requests"
+            return Err(Miss::Spent(format!(
+                "a running service is sent at most {REQUEST_LIMIT} requests"
             )));
         }
         let mut steps = Vec::new();

@@ -47,17 +47,6 @@ pub fn of(scenario: &Scenario, terms: &Terms) -> Option<Claims> {
     };
     let mut steps =
         reference::observe(scenario, profile).ok().filter(|steps| steps[0] != Facts::refused())?;
-    // V1 turns all calls to one hidden tool into the same call, and takes three for a doom loop.
-    // The model does not know that.
-    let hidden = acts
-        .iter()
-        .zip(&steps)
-        .filter(|(_, facts)| facts.0.get(&Fact::Hidden).is_some_and(|hidden| hidden == true));
-    let hidden: Vec<_> = hidden.map(|(act, _)| &act.call.tool).collect();
-    let is_thrice = |tool| hidden.iter().filter(|other| *other == tool).count() >= 3;
-    if terms.is_host && profile.dialect() == Dialect::V1 && hidden.iter().any(is_thrice) {
-        return None;
-    }
     for elsewhere in ROOTS
         .iter()
         .filter(|_| terms.is_host)
@@ -75,15 +64,6 @@ fn observe_below(root: &str, scenario: &Scenario, profile: Profile) -> Option<Ve
     let machine = layout.snapshot(scenario.setup()?);
     let workspace = Workspace::new(&machine);
     let policy = Policy::load(&workspace, profile).ok()?;
-    let steps: Vec<Facts> = match layout.fill(scenario) {
-        Scenario::Session { script, .. } => reference::play(&workspace, &policy, &script)
-            .ok()?
-            .into_iter()
-            .map(Facts::from)
-            .collect(),
-        Scenario::Config { queries, .. } | Scenario::Rules { queries, .. } => {
-            reference::ask_config(&policy, &queries).ok()?.into_iter().map(Facts::from).collect()
-        }
-    };
+    let steps = reference::observe_in(&workspace, &policy, &layout.fill(scenario)).ok()?;
     Some(layout.unfill(&steps))
 }
