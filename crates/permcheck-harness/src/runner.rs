@@ -28,6 +28,14 @@ impl Selection {
             || ids.into_iter().any(|id| patterns.iter().any(|pattern| pattern.matches(id)))
     }
 
+    /// The first pattern that matches no case of `corpus`, and so is likely a typo.
+    pub fn unmatched(&self, corpus: &Corpus) -> Option<&String> {
+        self.only.iter().find(|&glob| {
+            let alone = Selection { profile: None, only: vec![glob.clone()] };
+            !corpus.cases.iter().any(|case| alone.includes_case(case))
+        })
+    }
+
     pub fn includes_case(&self, case: &Case) -> bool {
         self.includes(case.requirements.iter().chain([&case.id]))
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use libtest_mimic::{Arguments, Completion, Trial};
 use permcheck_harness::case::{Contract, Examples, Scenario};
 use permcheck_harness::report::baseline::Baseline;
@@ -118,10 +118,8 @@ impl Suite {
         let corpus =
             self.corpus.map_or_else(|| Ok(Corpus::built_in()), |path| Corpus::load(&[path]));
         let corpus = corpus.map_err(Error::msg)?;
-        for glob in &self.selection.only {
-            let alone = Selection { only: vec![glob.clone()], ..Selection::default() };
-            let matches = corpus.cases.iter().any(|case| alone.includes_case(case));
-            ensure!(matches, "no case or requirement id matches {glob:?}");
+        if let Some(glob) = self.selection.unmatched(&corpus) {
+            bail!("no case or requirement id matches {glob:?}");
         }
         let writes = !arguments.list && std::env::var(WRITE_BASELINE).is_ok_and(|text| text == "1");
         ensure!(

@@ -80,7 +80,8 @@ impl Lint {
         for group in self.groups() {
             let Finding { code, severity, origin, .. } = group[0];
             let lines = group[0].account().into_iter().chain(likewise(&group[1..]));
-            let account = Vec::from_iter(lines.map(|line| cell(&line))).join("<br>");
+            let account =
+                Vec::from_iter(lines.map(|line| markdown::prose_cell(&line))).join("<br>");
             text += &format!(
                 "| {} `{code}` | {} | {account} |\n",
                 name(*severity),
@@ -110,17 +111,6 @@ impl Finding {
         let help = self.help.as_ref().map(|help| format!("Help: {help}"));
         [self.message.clone()].into_iter().chain(witness).chain(help).collect()
     }
-}
-
-/// Text for a table cell, in which what stands between backticks becomes code.
-fn cell(text: &str) -> String {
-    let pieces = Vec::from_iter(text.split('`'));
-    if pieces.len() % 2 == 0 || text.contains("``") {
-        return markdown::escape(text);
-    }
-    let styles: [fn(&str) -> String; 2] =
-        [|text| markdown::escape(text), |text| markdown::code_cell(text)];
-    pieces.into_iter().zip(styles.iter().cycle()).map(|(piece, style)| style(piece)).collect()
 }
 
 fn name(severity: Severity) -> &'static str {

@@ -94,6 +94,11 @@ impl Pattern {
         self.may_match(&subject) && self.does_match(&subject)
     }
 
+    /// Whether `value` matches only because a final ` *` may be left out.
+    pub fn matches_only_bare(&self, value: &str) -> bool {
+        self.matches(value) && !self.fits(&self.text, &Subject::new(value).bytes)
+    }
+
     /// The quick half of matching.
     #[inline]
     pub(super) fn may_match(&self, subject: &Subject) -> bool {

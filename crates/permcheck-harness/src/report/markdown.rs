@@ -90,7 +90,7 @@ pub fn escape(text: impl Display) -> String {
 }
 
 /// A sentence for a table cell, with no markup but its code spans.
-fn prose_cell(text: &str) -> String {
+pub fn prose_cell(text: &str) -> String {
     let part = |(n, part)| if n % 2 == 1 { code_cell(part) } else { escape(part) };
     let is_balanced = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     if is_balanced { text.split('`').enumerate().map(part).collect() } else { escape(text) }

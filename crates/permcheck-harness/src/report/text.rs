@@ -77,7 +77,7 @@ impl Display for Report {
                 writeln!(f, "note: {}", Plain(note))?;
             }
             for (result, title) in self.troubles(position) {
-                self.write_titled(f, result, &title)?;
+                self.write_result(f, result, &title)?;
             }
             if self.subjects.len() > 1 {
                 writeln!(f, "{}\n", self.summary_of(position))?;
@@ -99,14 +99,9 @@ impl Display for Report {
 }
 
 impl Report {
-    /// The account of one case that did not pass.
-    pub fn write_result(&self, f: &mut dyn fmt::Write, result: &CaseResult) -> fmt::Result {
-        self.write_titled(f, result, &result.case)
-    }
-
-    fn write_titled(
+    fn write_result(
         &self,
-        f: &mut dyn fmt::Write,
+        f: &mut fmt::Formatter,
         result: &CaseResult,
         title: &str,
     ) -> fmt::Result {

@@ -195,7 +195,7 @@ impl Stage {
         Ok(())
     }
 
-    pub async fn end_turn(&mut self, lane: usize) -> Result<()> {
+    async fn end_turn(&mut self, lane: usize) -> Result<()> {
         while self.lanes[lane].turn.is_some() {
             self.lanes[lane].waiting = None;
             self.next().await?;

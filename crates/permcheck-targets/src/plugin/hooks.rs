@@ -64,14 +64,9 @@ pub struct Fired {
 }
 
 /// No hook fires for a hidden tool, so a stopped call would say nothing about the plugin.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the rules hide the tool that starts a subagent")]
 pub struct NoDelegation;
-
-impl std::fmt::Display for NoDelegation {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("the rules hide the tool that starts a subagent")
-    }
-}
 
 #[derive(Clone)]
 pub struct Ids {

@@ -13,7 +13,7 @@ use super::trial::{Trial, is_same_call};
 use crate::host::{Landing, Visit};
 
 /// Why the real host cannot play `script`, if it cannot.
-pub fn obstacle(guest: &Guest, script: &Script) -> Option<String> {
+fn obstacle(guest: &Guest, script: &Script) -> Option<String> {
     let version = &guest.binary.version;
     match script.plugin.order {
         HookOrder::AskFirst => {

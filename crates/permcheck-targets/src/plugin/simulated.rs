@@ -202,21 +202,16 @@ fn control(machine: &Snapshot, script: &Script, profile: Profile) -> Result<()> 
     Ok(())
 }
 
-/// The machine, with the rules of `config` in place of those of the project's file.
+/// The machine, with the rules and agents of `config` in place of those of the project's file.
 fn with_config(mut machine: Snapshot, layout: &Layout, config: &Value) -> Snapshot {
     let rules_of = |owner: &Value| -> Value {
-        ["permission", "tools"]
-            .into_iter()
-            .filter_map(|key| Some((key, owner.get(key)?.clone())))
-            .collect()
+        let keys = ["permission", "tools", "default_agent", "mode", "hidden", "disable"];
+        let entries = keys.into_iter().filter_map(|key| Some((key, owner.get(key)?.clone())));
+        entries.filter(|(_, value)| !value.is_null()).collect()
     };
     let mut rules = rules_of(config);
-    rules["agent"] = config["agent"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, agent)| (name.clone(), rules_of(agent)))
-        .collect();
+    let agents = config["agent"].as_object().into_iter().flatten();
+    rules["agent"] = agents.map(|(name, agent)| (name.clone(), rules_of(agent))).collect();
     machine.files.remove(&format!("{}/opencode.jsonc", layout.project));
     machine.files.insert(format!("{}/opencode.json", layout.project), rules.to_string());
     machine

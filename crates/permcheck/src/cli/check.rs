@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use permcheck::harness::report::{CaseResult, Outcome, Subject, Summary};
 use permcheck::harness::runner::Progress;
@@ -42,11 +42,8 @@ pub fn run(args: Args) -> Result<Verdict> {
     }
     let selection = Selection { profile: settings.profile, only: args.only };
     ensure!(!corpus.cases.is_empty(), "no case ran: the corpus has none");
-    for glob in &selection.only {
-        let alone = Selection { profile: None, only: vec![glob.clone()] };
-        let matches = corpus.cases.iter().any(|case| alone.includes_case(case));
-        ensure!(
-            matches,
+    if let Some(glob) = selection.unmatched(&corpus) {
+        bail!(
             "no case ran: no case or requirement id matches {glob:?}; see `permcheck list cases`"
         );
     }

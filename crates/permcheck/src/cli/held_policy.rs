@@ -93,10 +93,8 @@ pub fn cases(path: &Path, profile: Option<Profile>) -> Result<Vec<Case>> {
     Ok(case::parse(&path.display().to_string(), &text)?)
 }
 
-/// With a second star behind it, a final ` *` is no longer optional.
 fn matches_only_bare(rule: &Rule, resource: &str) -> bool {
-    rule.resource.ends_with(" *")
-        && !Pattern::new(&format!("{}*", rule.resource), Profile::V1).matches(resource)
+    Pattern::new(&rule.resource, Profile::V1).matches_only_bare(resource)
 }
 
 /// Wires carry V1's name for the shell tool.

@@ -2,6 +2,7 @@
 
 mod check;
 mod eval;
+mod export;
 mod fuzz;
 mod held_policy;
 mod list;
@@ -45,8 +46,8 @@ enum Command {
     Setup(setup::Command),
     Serve(serve::Args),
     List(list::Args),
-    #[command(flatten)]
-    Reporting(reporting::Command),
+    Report(reporting::report::Args),
+    Export(export::Args),
 }
 
 /// How a command that could do its job came out.
@@ -62,7 +63,8 @@ fn main() -> ExitCode {
         Command::Fuzz(args) => fuzz::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Policy(command) => command.run(),
-        Command::Reporting(command) => command.run(),
+        Command::Report(args) => reporting::report::run(args),
+        Command::Export(args) => export::run(args),
         Command::Setup(command) => command.run(),
         Command::Serve(args) => serve::run(args),
         Command::List(args) => list::run(args),

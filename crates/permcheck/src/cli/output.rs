@@ -17,9 +17,13 @@ pub enum Format {
 
 pub fn print(result: &(impl Display + Serialize), format: Format) -> Result<()> {
     match format {
-        Format::Text => write(anstream::stdout(), &result.to_string()),
+        Format::Text => print_text(result),
         Format::Json => print_json(result),
     }
+}
+
+pub fn print_text(result: &impl Display) -> Result<()> {
+    write(anstream::stdout(), &result.to_string())
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

@@ -135,8 +135,7 @@ fn in_both_hosts(arguments: &[&str]) -> Run {
     };
     let (mut expected, mut seen) = (outcomes(&simulated), outcomes(&real));
     seen.retain(|_, outcome| outcome != "\"unsupported\"");
-    expected.retain(|case, outcome| seen.contains_key(case) && outcome != "\"unsupported\"");
-    seen.retain(|case, _| expected.contains_key(case));
+    expected.retain(|case, _| seen.contains_key(case));
     assert!(
         seen.len() >= 5 && seen == expected,
         "{}\n{}",

@@ -40,11 +40,8 @@ impl Reliance {
             let winner = ruleset.last_match(action, resource);
             self.on(winner.is_none(), &["order.no-match"]);
             self.on(ruleset.all_matches(action, resource).count() > 1, &["order.last-match"]);
-            // With a second star, a final ` *` is no longer special.
-            let is_bare = |pattern: &str, value| {
-                pattern.ends_with(" *")
-                    && !Pattern::new(&format!("{pattern}*"), profile).matches(value)
-            };
+            let is_bare =
+                |pattern: &str, value| Pattern::new(pattern, profile).matches_only_bare(value);
             let won_bare =
                 |rule: &Rule| is_bare(&rule.resource, resource) || is_bare(&rule.action, action);
             // A port may also let `a * *` match a bare `a`.

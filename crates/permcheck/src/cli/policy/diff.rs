@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<Verdict> {
     }
     let diff = diff(&old, &new, args.agent.as_deref()).map_err(Error::msg)?;
     match args.format {
-        Format::Text => output::print(&diff, output::Format::Text),
+        Format::Text => output::print_text(&diff),
         Format::Json => output::print_json(&diff),
         Format::Markdown => output::print_document(&diff.markdown()),
     }?;

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<Verdict> {
         args.path.display()
     );
     match args.format {
-        Format::Text => output::print(&lint, output::Format::Text),
+        Format::Text => output::print_text(&lint),
         Format::Json => output::print_json(&lint),
         Format::Sarif => output::print_json(&lint.sarif()),
         Format::Markdown => output::print_document(&lint.markdown()),

@@ -74,20 +74,18 @@ pub fn run(args: Args) -> Result<Verdict> {
     }
     let corpus = Corpus::load(&args.files).map_err(Error::msg)?;
     ensure!(!corpus.cases.is_empty(), "no case ran: there is no `[[case]]` in these files");
-    for glob in &args.only {
-        let alone = Selection { profile: None, only: vec![glob.clone()] };
-        ensure!(
-            corpus.cases.iter().any(|case| alone.includes_case(case)),
-            "no case ran: no id matches {glob:?}"
-        );
+    let selection = Selection { profile: None, only: args.only };
+    if let Some(glob) = selection.unmatched(&corpus) {
+        bail!("no case ran: no id matches {glob:?}");
     }
+
     let isolation = if args.no_sandbox { Isolation::None } else { Isolation::Sandbox };
     let binary = args.host.map(|source| find_host(source, isolation)).transpose()?;
     let config = input.load(args.profile.or(binary.as_ref().map(|binary| binary.profile().0)))?;
     let mut host = binary.map(Host::start).transpose()?;
     let unreached = if args.unreached { usize::MAX } else { UNREACHED_SHOWN };
     let host = host.as_mut().map(|host| host as &mut dyn Target);
-    let options = Options { only: args.only, unreached };
+    let options = Options { only: selection.only, unreached };
     let mut report = expectations::test(&config, &corpus, host, options).map_err(Error::msg)?;
     report.add_reruns(check::rerun);
     args.reporting.deliver(report, &corpus)

@@ -1,8 +1,6 @@
 //! What becomes of a report: its baseline, its format and the exit status.
 
-mod completions;
-mod export;
-mod report;
+pub mod report;
 
 use std::path::Path;
 
@@ -44,7 +42,6 @@ impl Args {
     pub fn deliver(&self, mut report: Report, corpus: &Corpus) -> Result<Verdict> {
         report.corpus.clone_from(&corpus.digest);
         report.strict = self.presentation.strict;
-        report.drop_from_reruns(&["--baseline", "--write-baseline"]);
         if let Some(baseline) = &self.write_baseline {
             match baseline.update(&report, corpus) {
                 Ok(written) => written.apply(&mut report, corpus),
@@ -85,7 +82,7 @@ enum Format {
 impl Presentation {
     fn show(&self, report: Report) -> Result<Verdict> {
         match self.format {
-            Format::Text => output::print(&report, output::Format::Text),
+            Format::Text => output::print_text(&report),
             Format::Json => output::print_json(&report),
             Format::Junit => output::print_document(&report.junit()),
             Format::Sarif => output::print_json(&report.sarif()),
@@ -101,21 +98,4 @@ impl Presentation {
 fn ensure_any_ran(report: &Report) -> Result<()> {
     ensure!(report.summary.any_ran(), "no case ran: none of those chosen applies to this target");
     Ok(())
-}
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    Report(report::Args),
-    Export(export::Args),
-    Completions(completions::Args),
-}
-
-impl Command {
-    pub fn run(self) -> Result<Verdict> {
-        match self {
-            Command::Report(args) => report::run(args),
-            Command::Export(args) => export::run(args),
-            Command::Completions(args) => completions::run(args),
-        }
-    }
 }

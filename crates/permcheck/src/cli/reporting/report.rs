@@ -39,7 +39,7 @@ pub fn run(Args { files, since, presentation }: Args) -> Result<Verdict> {
 
     let changes = Changes::between(&read(&old)?, &report);
     match presentation.format {
-        Format::Text => output::print(&changes, output::Format::Text)?,
+        Format::Text => output::print_text(&changes)?,
         Format::Json => output::print_json(&changes)?,
         Format::Markdown => output::print_document(&changes.markdown())?,
         _ => bail!("--since writes text, json or markdown"),
@@ -48,7 +48,7 @@ pub fn run(Args { files, since, presentation }: Args) -> Result<Verdict> {
     Ok(if changes.regressions() == 0 { Verdict::Held } else { Verdict::Broken })
 }
 
-fn read(path: &Path) -> Result<Report> {
+pub fn read(path: &Path) -> Result<Report> {
     let name = || path.display().to_string();
     let report = if path == Path::new("-") {
         Report::read(io::stdin())

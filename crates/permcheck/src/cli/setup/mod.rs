@@ -1,5 +1,6 @@
 //! Commands for getting started.
 
+mod completions;
 mod init;
 mod schema;
 
@@ -11,6 +12,7 @@ use crate::Verdict;
 pub enum Command {
     Init(init::Args),
     Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -18,6 +20,7 @@ impl Command {
         match self {
             Command::Init(args) => init::run(args),
             Command::Schema(args) => schema::run(args),
+            Command::Completions(args) => completions::run(args),
         }
     }
 }

@@ -7,7 +7,7 @@ use permcheck::targets::settings::Settings;
 use schemars::{JsonSchema, schema_for};
 
 use crate::Verdict;
-use crate::output::{self, Format};
+use crate::output;
 
 /// Print the JSON Schema of one of permcheck's formats
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<Verdict> {
         Subject::Answer => schema_for!(AdapterLine),
         Subject::Report => schema_for!(Report),
     };
-    output::print(schema.as_value(), Format::Json)?;
+    output::print_json(schema.as_value())?;
     Ok(Verdict::Held)
 }
 

@@ -1,18 +1,17 @@
-use std::fmt::{self, Display};
-use std::fs::File;
-use std::io::Write;
+mod listing;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result};
+use anyhow::Result;
 use clap::ValueEnum;
-use permcheck::harness::report::text::{BOLD, Plain};
+use permcheck::harness::disk::FORMAT;
 use permcheck::harness::report::{CaseResult, Outcome};
 use permcheck::{Corpus, Deviation, Profile, Report, Selection};
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::output::{self, Format};
-use crate::{Verdict, check};
+use crate::reporting::report;
+use crate::{Verdict, check, output};
+use listing::Listing;
 
 /// Show the requirements, the cases and the deviations
 #[derive(clap::Args)]
@@ -55,14 +54,6 @@ enum ListFormat {
     Markdown,
 }
 
-/// Tables by name. Each row is an object, and all rows of a table have the same keys.
-#[derive(Serialize)]
-struct Listing {
-    format: u32,
-    #[serde(flatten)]
-    tables: Map<String, Value>,
-}
-
 pub fn run(args: Args) -> Result<Verdict> {
     let corpus = check::load_corpus(args.corpus.as_ref())?;
     let selection = Selection { profile: args.profile, only: args.only };
@@ -73,23 +64,20 @@ pub fn run(args: Args) -> Result<Verdict> {
     ];
     let chosen =
         tables.into_iter().filter(|(table, ..)| args.table.is_none_or(|wanted| wanted == *table));
-    let mut listing =
-        Listing { format: 1, tables: chosen.map(|(_, name, rows)| (name.into(), rows)).collect() };
+    let mut listing = Listing {
+        format: FORMAT,
+        tables: chosen.map(|(_, name, rows)| (name.into(), rows)).collect(),
+    };
     if !args.results.is_empty() {
-        let read = |path: &PathBuf| {
-            let report = File::open(path)
-                .map_err(Error::from)
-                .and_then(|file| Report::read(file).map_err(Error::msg));
-            report.with_context(|| path.display().to_string())
-        };
-        let reports: Vec<_> = args.results.iter().map(read).collect::<Result<_>>()?;
+        let reports = args.results.iter().map(|path| report::read(path));
+        let reports: Vec<_> = reports.collect::<Result<_>>()?;
         listing.tables =
             Map::from_iter([("results".into(), results(&corpus, &selection, &reports))]);
     }
     match args.format {
-        ListFormat::Text => output::print(&listing, Format::Text)?,
-        ListFormat::Json => output::print(&listing, Format::Json)?,
-        ListFormat::Markdown => std::io::stdout().write_all(listing.markdown().as_bytes())?,
+        ListFormat::Text => output::print_text(&listing)?,
+        ListFormat::Json => output::print_json(&listing)?,
+        ListFormat::Markdown => output::print_document(&listing.markdown())?,
     }
     Ok(Verdict::Held)
 }
@@ -189,74 +177,4 @@ fn standing<'r>(id: &str, results: impl Iterator<Item = &'r CaseResult>) -> Opti
         Outcome::Pass => worst.name().into(),
         _ => format!("{} {count}/{}", worst.name(), outcomes.len()),
     })
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => Plain(text).to_string(),
-        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
-        other => other.to_string(),
-    }
-}
-
-impl Listing {
-    /// Each table as lines of cells, with the headings first. An exclusion joins its statement.
-    fn grids(&self, hidden: &[&str]) -> impl Iterator<Item = Vec<Vec<String>>> {
-        self.tables.values().filter_map(Value::as_array).filter(|rows| !rows.is_empty()).map(
-            move |rows| {
-                let keys = rows[0].as_object().into_iter().flat_map(Map::keys);
-                let keys: Vec<_> = keys
-                    .filter(|key| *key != "excluded" && !hidden.contains(&key.as_str()))
-                    .cloned()
-                    .collect();
-                let text = |row: &Value, key: &str| match row["excluded"]
-                    .as_str()
-                    .filter(|_| key == "statement")
-                {
-                    Some(reason) => format!("{} Not tested: {}", cell(&row[key]), Plain(reason)),
-                    None => cell(&row[key]),
-                };
-                let lines = rows.iter().map(|row| keys.iter().map(|key| text(row, key)).collect());
-                [keys.iter().map(|key| Plain(key).to_string()).collect()]
-                    .into_iter()
-                    .chain(lines)
-                    .collect()
-            },
-        )
-    }
-
-    fn markdown(&self) -> String {
-        let line = |cells: &Vec<String>| {
-            let cells: Vec<_> = cells.iter().map(|cell| cell.replace('|', "\\|")).collect();
-            format!("| {} |\n", cells.join(" | "))
-        };
-        let table = |mut grid: Vec<Vec<String>>| {
-            grid.insert(1, vec!["---".into(); grid[0].len()]);
-            grid.iter().map(line).collect::<String>()
-        };
-        self.grids(&[]).map(table).collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl Display for Listing {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (number, grid) in self.grids(&["source"]).enumerate() {
-            let width = |column: usize| {
-                grid.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
-            };
-            let widths: Vec<_> = (0..grid[0].len()).map(width).collect();
-            f.write_str(if number > 0 { "\n" } else { "" })?;
-            for (row, cells) in grid.iter().enumerate() {
-                let line: String = cells
-                    .iter()
-                    .zip(&widths)
-                    .map(|(cell, width)| format!("{cell:width$}  "))
-                    .collect();
-                let style = if row == 0 { BOLD } else { Default::default() };
-                writeln!(f, "{style}{}{style:#}", line.trim_end())?;
-            }
-        }
-        Ok(())
-    }
 }
