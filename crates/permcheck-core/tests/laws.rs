@@ -1,6 +1,6 @@
 //! The evaluator against a naive one, and the laws of ordered rules.
 
-use permcheck_core::rules::Pattern;
+use permcheck_core::rules::{Origin, Pattern};
 use permcheck_core::{Deviation, Effect, Profile, Rule, Ruleset};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -59,6 +59,21 @@ fn rules() -> impl Strategy<Value = Vec<Rule>> {
     vec(rule(), 0..80)
 }
 
+/// Literals that are longer than the eight bytes which are compared at once.
+const WORDY_PATTERN: &str = r"\*?(abc|abd|bcd\\|a/é|cab |\*|\?){1,6}( \*)?";
+const WORDY_VALUE: &str = r"(abc|abd|bcd/|a\\é|cab |b){0,4}";
+
+fn naive_glob(pattern: &[&str], path: &[&str]) -> bool {
+    match pattern {
+        [] => path.is_empty(),
+        ["**", rest @ ..] => (0..=path.len()).any(|skipped| naive_glob(rest, &path[skipped..])),
+        [name, rest @ ..] => {
+            path.first().is_some_and(|first| naive_match(name, first, Profile::DENY_FIRST))
+                && naive_glob(rest, &path[1..])
+        }
+    }
+}
+
 /// A value that fits `pattern`, or just misses it.
 fn instance(pattern: &str, filler: &str) -> String {
     pattern
@@ -83,6 +98,53 @@ proptest! {
         for (action, value) in ["x", "y", "xy"].into_iter().cycle().zip(&values) {
             prop_assert_eq!(ruleset.last_match(action, value), naive_winner(&rules, action, value, profile));
         }
+    }
+
+    #[test]
+    fn the_last_match_wins_among_long_literals(patterns in vec(WORDY_PATTERN, 17..60), fillers in vec((WORDY_VALUE, any::<Index>()), 6)) {
+        let rules = Vec::from_iter(patterns.iter().map(|pattern| Rule::new("x", pattern, Effect::Deny)));
+        let ruleset = Ruleset::new(rules.clone(), Profile::V1);
+        for value in fillers.iter().flat_map(|(filler, at)| [filler.clone(), instance(at.get(&patterns).as_str(), filler)]) {
+            prop_assert_eq!(ruleset.last_match("x", &value), naive_winner(&rules, "x", &value, Profile::V1), "{:?}", value);
+        }
+    }
+
+    #[test]
+    fn a_long_value_matches_as_a_short_one(pattern in "[ab?é]{0,3}", value in "[abé]{0,6}") {
+        let pattern = format!("*{pattern}*b*");
+        let [short, long] = [3, 300].map(|padding| value.clone() + &"c".repeat(padding) + &value);
+        prop_assert_eq!(Pattern::new(&pattern, Profile::V1).matches(&long), naive_match(&pattern, &short, Profile::V1));
+    }
+
+    #[test]
+    fn a_match_is_bare_if_it_needs_the_final_star_left_out(pattern in PATTERN, value in VALUE) {
+        let value = instance(pattern.trim_end_matches(" *"), &value);
+        let is_bare = pattern.ends_with(" *") && naive_match(&pattern, &value, Profile::V1) && !naive_match(&format!("{pattern}*"), &value, Profile::V1);
+        prop_assert_eq!(Pattern::new(&pattern, Profile::V1).matches_only_bare(&value), is_bare);
+    }
+
+    #[test]
+    fn all_matches_and_the_last_for_an_action_are_the_naive_ones(rules in rules(), value in VALUE) {
+        let ruleset = Ruleset::new(rules.clone(), Profile::V1);
+        let governs = |rule: &&Rule| naive_match(&rule.action, "xy", Profile::V1);
+        let naive = rules.iter().enumerate().filter(|(_, rule)| governs(rule) && naive_match(&rule.resource, &value, Profile::V1));
+        prop_assert!(ruleset.all_matches("xy", &value).eq(naive));
+        prop_assert_eq!(ruleset.last_for_action("xy"), rules.iter().rfind(governs));
+        prop_assert_eq!(ruleset.rules(), &rules);
+    }
+
+    #[test]
+    fn a_deny_first_path_matches_name_by_name(
+        pattern in vec(select(vec!["**", "**", "a", "b", "*", "a*"]), 1..6),
+        path in vec(select(vec!["a", "b", "ab"]), 1..6),
+    ) {
+        let (text, value) = (pattern.join("/"), path.join("/"));
+        let matches = |action, asked| {
+            Ruleset::new(vec![Rule::new(action, &text, Effect::Deny)], Profile::DENY_FIRST).last_match(asked, &value).is_some()
+        };
+        prop_assert_eq!(matches("read", "read"), text == "*" || naive_glob(&pattern, &path));
+        prop_assert_eq!(matches("bash", "bash"), naive_match(&text, &value, Profile::DENY_FIRST));
+        prop_assert!(!matches("read", "edit") && !matches("read", "reader"));
     }
 
     #[test]
@@ -117,4 +179,27 @@ fn many_stars_against_a_long_value() {
         assert!(!pattern.matches(&value));
         assert!(pattern.matches(&format!("{value}b")));
     }
+}
+
+#[test]
+fn a_decision_allocates_nothing() {
+    for size in [4, 400] {
+        let forms = (0..size / 2).flat_map(|n| [format!("tool{n} * -?*"), format!("*.ext{n}")]);
+        let rules = forms.map(|pattern| Rule::new("bash", pattern, Effect::Deny)).collect();
+        let ruleset = Ruleset::new(rules, Profile::OPENCODE_1_19);
+        let decide =
+            || ["tool1 a -f", "cat a.ext1", "ls"].map(|line| ruleset.decide("bash", &[line]));
+        // The first one builds the index.
+        assert_eq!(decide(), [Effect::Deny, Effect::Deny, Effect::Ask]);
+        assert_eq!(allocation_counter::measure(|| _ = decide()).count_total, 0);
+    }
+}
+
+#[test]
+fn rules_read_and_print_as_configs_spell_them() {
+    assert_eq!(Effect::ALL.map(|effect| effect.to_string()), ["allow", "ask", "deny"]);
+    assert_eq!(["allow", "ask", "deny"].map(str::parse), Effect::ALL.map(Ok));
+    assert!("Allow".parse::<Effect>().is_err());
+    assert_eq!(Rule::new("bash", "git *", Effect::Ask).to_string(), r#"bash "git *" ask"#);
+    assert_eq!(Origin { file: "opencode.json".into(), line: 3 }.to_string(), "opencode.json:3");
 }

@@ -50,13 +50,20 @@ impl Ruleset {
 
     /// The rule that decides `resource`.
     pub fn last_match(&self, action: &str, resource: &str) -> Option<&Rule> {
+        if !self.globs.is_empty() {
+            return self.all_matches(action, resource).next_back().map(|(_, rule)| rule);
+        }
         let (action, resource) = (Subject::new(action), Subject::new(resource));
-        let matches = |position| self.matches_at(position, &action, &resource);
-        let position = if self.rules.len() <= SCAN_LIMIT || !self.globs.is_empty() {
-            (0..self.rules.len()).rfind(|&position| matches(position))
+        let position = if self.rules.len() <= SCAN_LIMIT {
+            self.patterns.iter().rposition(|patterns| both_match(patterns, &action, &resource))
         } else {
-            let resources = self.patterns.iter().map(|(_, resource)| resource).enumerate();
-            self.index.get_or_init(|| Index::new(resources)).last_match(&resource.bytes, matches)
+            let resources = || Vec::from_iter(self.patterns.iter().map(|(_, resource)| resource));
+            let index = self.index.get_or_init(|| Index::new(&resources()));
+            index.last_match(
+                &resource.bytes,
+                #[inline(always)]
+                |at| both_match(&self.patterns[at], &action, &resource),
+            )
         };
         position.map(|position| &self.rules[position])
     }
@@ -84,16 +91,24 @@ impl Ruleset {
         position.map(|position| &self.rules[position])
     }
 
-    #[inline]
     fn matches_at(&self, position: usize, action: &Subject, resource: &Subject) -> bool {
-        let (for_action, for_resource) = &self.patterns[position];
-        if let Some(Some(glob)) = self.globs.get(position) {
-            return for_action.may_match(action)
-                && for_action.does_match(action)
-                && glob.matches(&String::from_utf8_lossy(&resource.bytes));
+        let patterns @ (for_action, _) = &self.patterns[position];
+        match self.globs.get(position) {
+            Some(Some(glob)) => {
+                for_action.may_match(action)
+                    && for_action.does_match(action)
+                    && glob.matches(&String::from_utf8_lossy(&resource.bytes))
+            }
+            _ => both_match(patterns, action, resource),
         }
-        for_resource.may_match(resource) & for_action.may_match(action)
-            && for_action.does_match(action)
-            && for_resource.does_match(resource)
     }
+}
+
+#[inline(always)]
+fn both_match(patterns: &(Pattern, Pattern), action: &Subject, resource: &Subject) -> bool {
+    let (for_action, for_resource) = patterns;
+    for_resource.may_match(resource)
+        && for_action.may_match(action)
+        && for_action.does_match(action)
+        && for_resource.does_match(resource)
 }

@@ -12,9 +12,8 @@ use crate::{Deviation, Profile};
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    /// The first bytes of every matching value, under a mask of as many. Most values fail on these.
-    start: u64,
-    start_mask: u64,
+    /// How every matching value starts. Most values fail on this.
+    start: Start,
     form: Form,
     /// The length of the literal that every matching value starts with.
     prefix: usize,
@@ -40,32 +39,64 @@ pub(super) struct Subject<'a> {
     start: u64,
 }
 
-/// The first eight bytes, or as many as there are.
-fn start_of(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(chunk) => u64::from_le_bytes(*chunk),
-        None => bytes.iter().rfold(0, |start, &byte| start << 8 | u64::from(byte)),
+/// Up to eight bytes of a literal, which are compared in one step.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Start {
+    word: u64,
+    mask: u64,
+}
+
+impl Start {
+    pub fn of(literal: &[u8]) -> Start {
+        let mask = u64::MAX.checked_shr(8 * (8 - literal.len().min(8) as u32)).unwrap_or(0);
+        Start { word: first_word(literal), mask }
     }
+
+    /// Whether a text with this [`first_word`] starts so.
+    #[inline]
+    pub fn begins(self, word: u64) -> bool {
+        word & self.mask == self.word
+    }
+}
+
+/// The first eight bytes, or as many as there are.
+#[inline]
+pub(super) fn first_word(bytes: &[u8]) -> u64 {
+    let half = |chunk: &[u8; 4]| u64::from(u32::from_le_bytes(*chunk));
+    match (bytes.first_chunk(), bytes.first_chunk().zip(bytes.last_chunk())) {
+        (Some(whole), _) => u64::from_le_bytes(*whole),
+        (_, Some((low, high))) => half(low) | half(high) << (8 * (bytes.len() - 4)),
+        _ => bytes.iter().rfold(0, |start, &byte| start << 8 | u64::from(byte)),
+    }
+}
+
+/// Eight bytes at a time, since values are too short for `memchr` to pay off.
+#[inline(always)]
+fn has_backslash(bytes: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 0xFF;
+    let zeroes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES * 0x80);
+    let found = |word: u64| zeroes(word ^ (ONES * u64::from(b'\\')));
+    let last =
+        bytes.last_chunk().map_or_else(|| first_word(bytes), |last| u64::from_le_bytes(*last));
+    bytes.as_chunks().0.iter().any(|&word| found(u64::from_le_bytes(word)) != 0) || found(last) != 0
 }
 
 impl Subject<'_> {
     /// Backslash equals slash, in values as in patterns.
-    #[inline]
+    #[inline(always)]
     pub fn new(text: &str) -> Subject<'_> {
-        // Without an early exit this loop is vectorised, and values are short.
-        let has_backslash = text.bytes().fold(false, |found, byte| found | (byte == b'\\'));
-        let bytes = if has_backslash {
+        let bytes = if has_backslash(text.as_bytes()) {
             text.replace('\\', "/").into_bytes().into()
         } else {
             Cow::from(text.as_bytes())
         };
-        Subject { start: start_of(&bytes), bytes }
+        Subject { start: first_word(&bytes), bytes }
     }
 }
 
 impl Pattern {
     pub fn new(pattern: &str, profile: Profile) -> Pattern {
-        let Subject { bytes: text, start } = Subject::new(pattern);
+        let text = Subject::new(pattern).bytes;
         let required = text.strip_suffix(b" *").unwrap_or(&text);
         let prefix = required
             .iter()
@@ -77,11 +108,9 @@ impl Pattern {
             b" *" => Form::Arguments,
             rest => Form::Other { has_question: rest.contains(&b'?') },
         };
-        let start_mask = u64::MAX.checked_shr(8 * (8 - prefix.min(8) as u32)).unwrap_or(0);
         let counts_utf16 = profile.has(Deviation::QuestionCountsUtf16);
         Pattern {
-            start: start & start_mask,
-            start_mask,
+            start: Start::of(&text[..prefix]),
             form,
             prefix,
             counts_utf16,
@@ -102,11 +131,11 @@ impl Pattern {
     /// The quick half of matching.
     #[inline]
     pub(super) fn may_match(&self, subject: &Subject) -> bool {
-        subject.start & self.start_mask == self.start
+        self.start.begins(subject.start)
     }
 
     /// The other half, for a subject that [`Pattern::may_match`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn does_match(&self, subject: &Subject) -> bool {
         let Some((head, rest)) = subject.bytes.split_at_checked(self.prefix) else { return false };
         (self.prefix <= 8 || head == self.prefix())
@@ -118,9 +147,10 @@ impl Pattern {
             }
     }
 
-    /// The part of the pattern that every matching value fits: all but a final ` *`.
-    pub(super) fn required(&self) -> &[u8] {
-        self.text.strip_suffix(b" *").unwrap_or(&self.text)
+    /// The literals that every matching value holds.
+    pub(super) fn literals(&self) -> impl Iterator<Item = &[u8]> {
+        let required = self.text.strip_suffix(b" *").unwrap_or(&self.text);
+        required.split(|&byte| byte == b'*' || byte == b'?')
     }
 
     /// The bytes that every matching value starts with.

@@ -45,12 +45,10 @@ pub fn run(configs: &[String]) {
     println!(
         "| Policy | Rules | permcheck | wildmatch | RegexSet | Faster by |\n|---|---|---|---|---|---|"
     );
-    let ratios: Vec<_> =
-        made.into_iter().chain(real).map(|(name, rules)| compare(&name, rules)).collect();
-    println!(
-        "\nGeometric mean: {:.1}x",
-        (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
-    );
+    let ratios = made.map(|(name, rules)| compare(&name, rules));
+    real.for_each(|(name, rules)| _ = compare(&name, rules));
+    let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+    println!("\nGeometric mean of the generated policies: {mean:.1}x");
     compile_and_ask();
 }
 

@@ -1,0 +1,99 @@
+//! A hash table of three bytes from inside each pattern.
+//!
+//! Unlike the steps of an automaton, its lookups do not wait for one another.
+
+use std::cmp::Reverse;
+
+use super::Search;
+use crate::rules::Pattern;
+use crate::rules::wildcard::{Start, first_word};
+
+/// With `*.md` in mind, not four.
+type Gram = [u8; 3];
+
+const SLOT_BITS: u32 = 12;
+const SLOTS: usize = 1 << SLOT_BITS;
+
+fn slot(&[a, b, c]: &Gram) -> usize {
+    (u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9E37_79B1) >> (32 - SLOT_BITS)) as usize
+}
+
+#[derive(Clone, Debug)]
+pub struct Infixes {
+    /// For each slot, one past the highest position in it.
+    ceilings: Box<[u32; SLOTS]>,
+    /// For each slot, where its infixes begin.
+    firsts: Box<[u32; SLOTS]>,
+    /// By slot, and then from the highest position down.
+    infixes: Vec<Infix>,
+    positions: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct Infix {
+    slot: usize,
+    /// Eight bytes of its literal, or as many as there are, and where among them the gram is.
+    context: Start,
+    offset: usize,
+    position: usize,
+}
+
+/// Each gram of a pattern: its slot, its literal, and where in that it stands.
+fn grams(pattern: &Pattern) -> impl Iterator<Item = (usize, &[u8], usize)> {
+    pattern.literals().flat_map(|literal| {
+        literal.array_windows().enumerate().map(move |(at, gram)| (slot(gram), literal, at))
+    })
+}
+
+impl Infixes {
+    pub fn can_file(pattern: &Pattern) -> bool {
+        grams(pattern).next().is_some()
+    }
+
+    /// Files the patterns at `positions`.
+    pub fn new(patterns: &[&Pattern], positions: Vec<usize>) -> Infixes {
+        // A gram that is rare among the rules is likely rare among the values too.
+        let mut counts = vec![0_usize; SLOTS];
+        patterns.iter().flat_map(|pattern| grams(pattern)).for_each(|(slot, ..)| counts[slot] += 1);
+        let rarest = |&position: &usize| {
+            let (slot, literal, at) =
+                grams(patterns[position]).min_by_key(|gram| counts[gram.0])?;
+            let from = at.saturating_sub(2).min(literal.len().saturating_sub(8));
+            Some(Infix { slot, context: Start::of(&literal[from..]), offset: at - from, position })
+        };
+        let mut infixes = Vec::from_iter(positions.iter().filter_map(rarest));
+        infixes.sort_by_key(|infix| (infix.slot, Reverse(infix.position)));
+        let (mut ceilings, mut firsts) = (Box::new([0; SLOTS]), Box::new([0; SLOTS]));
+        for (at, infix) in infixes.iter().enumerate().rev() {
+            (ceilings[infix.slot], firsts[infix.slot]) = (infix.position as u32 + 1, at as u32);
+        }
+        Infixes { ceilings, firsts, infixes, positions }
+    }
+
+    #[inline]
+    pub fn search(&self, value: &[u8], search: &mut Search<impl Fn(usize) -> bool>) {
+        if self.positions.last() < Some(&search.floor) {
+            return;
+        }
+        let (mut grams, mut tries) = (value.array_windows().map(slot).enumerate(), 0);
+        while let Some((at, slot)) =
+            grams.find(|&(_, slot)| self.ceilings[slot] as usize > search.floor)
+        {
+            let is_here = |Infix { context, offset, .. }: &&Infix| {
+                at.checked_sub(*offset)
+                    .is_some_and(|from| context.begins(first_word(&value[from..])))
+            };
+            let filed = self.infixes[self.firsts[slot] as usize..]
+                .iter()
+                .take_while(|infix| infix.slot == slot);
+            for infix in filed.filter(is_here) {
+                search.try_each(&[infix.position]);
+                tries += 1;
+            }
+            // A value that repeats an infix must not cost a try for each repeat.
+            if tries > self.positions.len() {
+                return search.try_each(&self.positions);
+            }
+        }
+    }
+}
