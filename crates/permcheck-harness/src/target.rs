@@ -24,6 +24,9 @@ pub trait Target {
         Effect::Ask
     }
 
+    /// Forgets the failures for which it would count as dead. Shrinking provokes them on purpose.
+    fn revive(&mut self) {}
+
     /// Plays every scenario, in any order, and calls `seen` once for each with its position.
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation));
 }
@@ -79,6 +82,10 @@ impl<T: Target + ?Sized> Target for Box<T> {
 
     fn ask_becomes(&self) -> Effect {
         (**self).ask_becomes()
+    }
+
+    fn revive(&mut self) {
+        (**self).revive();
     }
 
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {

@@ -4,13 +4,16 @@
 //! all states of the outside ones. It never branches on the alphabet. Where no inside shape asks
 //! for a certain character, one that no pattern names is as good as any: only wildcards match it,
 //! and they would match every other character too.
+//!
+//! Few of the outside shapes matter to any one question. So the search starts with none of them,
+//! and runs again with each that turns out to hold its answer.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use indexmap::IndexSet;
 
-use super::shape::{SPACE, Shape, Symbol, Token, spell};
+use super::shape::{Pairs, SPACE, Shape, Symbol, Token, spell};
 use super::{Request, Undecided};
 
 /// What it costs to store a state, in steps of one automaton.
@@ -67,12 +70,31 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     pub fn run(&mut self) -> Result<Option<Request>, Undecided> {
-        self.cheapest_path()?.map(|path| self.fill(&path)).transpose()
+        let mut avoided = Vec::new();
+        while let Some(path) = self.cheapest_path(&avoided)? {
+            match &self.holders(&path)?[..] {
+                [] => return self.fill(&path).map(Some),
+                holders => avoided.extend(holders),
+            }
+        }
+        Ok(None)
     }
 
-    fn cheapest_path(&mut self) -> Result<Option<Vec<Symbol>>, Undecided> {
+    /// The outside shapes that `path` is in.
+    fn holders(&mut self, path: &[Symbol]) -> Result<Vec<u32>, Undecided> {
+        self.spend(self.outside.len())?;
+        let pairs = Pairs::of(path.iter().copied().map(Token::Literal));
+        let likely = (0..).zip(self.outside).filter(|(_, shape)| pairs.include(shape.pairs));
+        let start = self.close(likely.map(|(number, _)| (number, 0)));
+        let end = path.iter().try_fold(start, |threads, &symbol| self.read(&threads, symbol))?;
+        let accepting = end.into_iter().filter(|&thread| self.rest(thread) == [Token::End]);
+        Ok(accepting.map(|(number, _)| number).collect())
+    }
+
+    fn cheapest_path(&mut self, avoided: &[u32]) -> Result<Option<Vec<Symbol>>, Undecided> {
         let inside = vec![0; self.inside.len()];
-        let start = State { inside, outside: self.start()?, last: Last::Nothing };
+        let outside = self.close(avoided.iter().map(|&number| (number, 0)));
+        let start = State { inside, outside, last: Last::Nothing };
         let mut states = IndexSet::from([start]);
         // For each state: its cost, the state before it, and what was read in between.
         let mut ways = vec![(0, 0, None)];
@@ -141,7 +163,7 @@ impl Search<'_> {
     fn is_witness(&self, state: &State) -> bool {
         let mut places = self.inside.iter().zip(&state.inside);
         places.all(|(shape, &at)| shape.tokens[at as usize] == Token::End)
-            && !self.accepts(&state.outside)
+            && state.outside.iter().all(|&thread| self.rest(thread) != [Token::End])
     }
 
     /// Puts the plainest character that will do in place of the filler.
@@ -152,21 +174,13 @@ impl Search<'_> {
                 other => other,
             };
             let path: Vec<_> = path.iter().map(real).collect();
-            let start = self.start()?;
-            let end =
-                path.iter().try_fold(start, |threads, &symbol| self.read(&threads, symbol))?;
-            if !self.accepts(&end) {
+            if self.holders(&path)?.is_empty() {
                 let mut texts = path.split(|&symbol| symbol == Symbol::Break).map(spell);
                 let mut text = || texts.next().unwrap_or_default();
                 return Ok(Request { action: text(), resource: text() });
             }
         }
         Err(Undecided)
-    }
-
-    fn start(&mut self) -> Result<Threads, Undecided> {
-        self.spend(self.outside.len())?;
-        Ok(self.close((0..self.outside.len() as u32).map(|shape| (shape, 0))))
     }
 
     fn read(&mut self, threads: &Threads, symbol: Symbol) -> Result<Threads, Undecided> {
@@ -192,10 +206,6 @@ impl Search<'_> {
             earlier == later || earlier.0 == later.0 && self.rest(*later)[0] == Token::Star
         });
         closed
-    }
-
-    fn accepts(&self, threads: &Threads) -> bool {
-        threads.iter().any(|&thread| self.rest(thread) == [Token::End])
     }
 
     fn rest(&self, (shape, at): (u32, u32)) -> &[Token] {

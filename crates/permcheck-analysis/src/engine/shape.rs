@@ -25,9 +25,31 @@ pub enum Token {
     End,
 }
 
+/// A Bloom filter of the pairs of characters that stand side by side in a text.
+#[derive(Clone, Copy, Debug)]
+pub struct Pairs(u128);
+
+impl Pairs {
+    pub fn of(tokens: impl Iterator<Item = Token> + Clone) -> Pairs {
+        let bit = |pair| match pair {
+            (Token::Literal(Symbol::Unit(a)), Token::Literal(Symbol::Unit(b))) => {
+                1 << ((a * 31 + b) % u128::BITS)
+            }
+            _ => 0,
+        };
+        Pairs(tokens.clone().zip(tokens.skip(1)).fold(0, |bits, pair| bits | bit(pair)))
+    }
+
+    pub fn include(self, other: Pairs) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub tokens: Vec<Token>,
+    /// Those that every request in it has.
+    pub pairs: Pairs,
     /// The literal starts of the action and the resource.
     action_prefix: String,
     pub prefix: String,
@@ -47,7 +69,12 @@ impl Shape {
         compile(&resource, profile, &mut tokens);
         tokens.extend(symbols(ending, profile).into_iter().map(Token::Literal));
         tokens.push(Token::End);
-        Shape { tokens, action_prefix: prefix(&action).into(), prefix: prefix(&resource).into() }
+        Shape {
+            pairs: Pairs::of(tokens.iter().copied()),
+            tokens,
+            action_prefix: prefix(&action).into(),
+            prefix: prefix(&resource).into(),
+        }
     }
 
     /// False only if no request is in both.

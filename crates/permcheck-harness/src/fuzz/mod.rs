@@ -251,8 +251,9 @@ impl<'a> Campaign<'a> {
     }
 
     fn restart(&mut self) {
-        if let Some(target) = self.restart.as_ref().and_then(|restart| restart()) {
-            self.target = target;
+        match self.restart.as_ref().and_then(|restart| restart()) {
+            Some(target) => self.target = target,
+            None => self.target.revive(),
         }
     }
 }

@@ -105,6 +105,15 @@ fn fewer_rules(rules: &[Rule]) -> Vec<Vec<Rule>> {
         };
         lists.extend(each_simpler(&without(rules, gone..gone + 1), other_effects));
     }
+    // The catch-all that a service's policy starts with can go if the next rule takes its place.
+    if let [_, next, ..] = rules {
+        let widen =
+            |rule: &Rule| match (&rule.action, &rule.resource) == (&next.action, &next.resource) {
+                true => Rule::new("*", "*", rule.effect),
+                false => rule.clone(),
+            };
+        lists.push(rules[1..].iter().map(widen).collect());
+    }
     lists
 }
 

@@ -135,6 +135,10 @@ impl Target for Evaluator {
         self.identity.clone()
     }
 
+    fn revive(&mut self) {
+        self.health = Default::default();
+    }
+
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         let mut queue = VecDeque::new();
         for (position, &scenario) in scenarios.iter().enumerate() {

@@ -173,6 +173,10 @@ impl Target for Host {
         }
     }
 
+    fn revive(&mut self) {
+        self.health = Default::default();
+    }
+
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         let seen = RefCell::new(seen);
         let seen = |position, observation| seen.borrow_mut()(position, observation);

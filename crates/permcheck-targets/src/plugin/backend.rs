@@ -106,13 +106,15 @@ impl Backend {
 
     /// The same answers, for the mock of a local engine. It throws in place of a broken reply.
     pub fn engine_answers(&self, batch: &[Act]) -> String {
-        let answer = |act: &Act| {
-            let delivery =
-                Delivery::of(act.backend.answers, &self.recorder.wire, REASON, &Value::Null);
+        let answer = |(about, answer): (String, Answer)| {
+            let delivery = Delivery::of(answer, &self.recorder.wire, REASON, &Value::Null);
             let is_sent = delivery.status == 200 && delivery.manner == Manner::Whole;
-            json!({ "about": as_json_text(&act.call), "reply": is_sent.then(|| String::from_utf8_lossy(&delivery.body)) })
+            json!({ "about": about, "reply": is_sent.then(|| String::from_utf8_lossy(&delivery.body)) })
         };
-        Value::from_iter(batch.iter().map(answer)).to_string()
+        let calls = batch.iter().map(|act| (as_json_text(&act.call), act.backend.answers));
+        let subagents = batch.iter().flat_map(|act| &act.via);
+        let delegations = subagents.map(|name| (json!(name).to_string(), Answer::Allow));
+        Value::from_iter(calls.chain(delegations).map(answer)).to_string()
     }
 
     pub fn was_reached(&self) -> bool {

@@ -217,6 +217,10 @@ impl Target for Plugin {
         self.examples.clone()
     }
 
+    fn revive(&mut self) {
+        self.guest.health = Default::default();
+    }
+
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         let (guest, faults, seen) =
             (&self.guest, RefCell::new(&mut self.faults), RefCell::new(seen));

@@ -10,7 +10,7 @@ use permcheck_core::config::Policy;
 use permcheck_core::machine::{Snapshot, Workspace};
 use permcheck_core::session::Instance;
 use permcheck_core::{Effect, Profile};
-use permcheck_harness::case::{Contract, Fact, Facts, Layout, Script, Setup};
+use permcheck_harness::case::{Act, Contract, Fact, Facts, Layout, Script, Setup};
 use permcheck_harness::reference;
 use permcheck_harness::target::{Miss, Observation};
 use serde::Deserialize;
@@ -90,9 +90,12 @@ async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observati
     for batch in script.steps.chunk_by(|_, next| next.together) {
         trial.expect(batch, &bridge.network).await?;
         let played = async {
-            let mut played =
-                try_join_all((steps.len()..).zip(batch).map(|(step, act)| player.play(step, act)))
-                    .await?;
+            let play = async |(position, act): (usize, &Act)| {
+                // Calls of other sessions overlap with it, but are not in its message.
+                let together = batch[..position].iter().any(|sent| sent.session == act.session);
+                player.play(steps.len() + position, &Act { together, ..act.clone() }).await
+            };
+            let mut played = try_join_all(batch.iter().enumerate().map(play)).await?;
             let printed = json!(bridge.settle(guest.hook_limit()).await?.join("\n"));
             for (facts, _) in &mut played {
                 facts.0.extend(

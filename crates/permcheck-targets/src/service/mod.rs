@@ -235,6 +235,10 @@ impl Target for Service {
         self.client.wire.ask_becomes.unwrap_or(Effect::Ask)
     }
 
+    fn revive(&mut self) {
+        self.health = Default::default();
+    }
+
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         let scripts =
             scenarios.iter().enumerate().filter_map(|(position, scenario)| match scenario {

@@ -124,7 +124,7 @@ pub fn requests(u: &mut Unstructured, examples: &Examples) -> Scenario {
         };
         let mut act = Act { together: u.one_in(2), ..Act::new(call) };
         match u.between(0, 23) {
-            12..=14 => act.send.copies = u.between(1, 7) as u8,
+            12..=14 => act.send.copies = u.pick(&[1, 3, 7, 15]),
             15..=17 => (act.call_id, act.together) = (Some(u.pick(&["a", "b"]).into()), false),
             18 | 19 => act.send.padding = Some(u.pick(&[5000, 70_000, 199_000])),
             20 => act.send.token = u.pick(&[Token::Wrong, Token::Missing]),

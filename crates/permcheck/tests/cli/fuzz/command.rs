@@ -46,14 +46,18 @@ fn a_find_is_shrunk_saved_and_replayed_with_no_seed() {
 
 #[test]
 fn finds_shrink_to_the_fewest_rules() {
-    for (mistake, fewest) in [
-        ("allows-unmatched", 0),
-        ("no-end-anchor", 1),
-        ("deny-overrides", 2),
-        ("map-by-pattern", 3),
-    ] {
+    let mutants = std::fs::read_to_string(fixture("adapters/mutants.toml")).unwrap();
+    for (mistake, requirement) in mutants.parse::<toml::Table>().unwrap() {
+        // With no rule all is ask, and it takes two for their order to matter.
+        let fewest = match (&*mistake, requirement.as_str().unwrap()) {
+            ("keeps-512-rules", _) => 513,
+            ("map-by-pattern", _) => 3,
+            (_, "order.last-match") => 2,
+            (_, "order.no-match") => 0,
+            _ => 1,
+        };
         let project = Project::new(&[]);
-        fuzz_mutant(&project, "--cases 50000 --save here", mistake).exits(1);
+        fuzz_mutant(&project, "--cases 500000 --strict --save here", &mistake).exits(1);
         let Scenario::Rules { rules, queries } =
             &Corpus::load(&[project.path("here")]).unwrap().cases[0].scenario
         else {
