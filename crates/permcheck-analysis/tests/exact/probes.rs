@@ -74,10 +74,9 @@ fn probes_look_like_real_calls() {
 #[test]
 fn a_question_past_the_budget_is_undecided() {
     // The last two cover the first, but the second makes the search track where each `a` was.
-    let many = "*a".repeat(12);
-    let resources =
-        [format!("{many}*"), format!("*a{}b", "?".repeat(40)), format!("{many}*?"), many];
+    let (many, gap) = ("*a".repeat(12), "?".repeat(24));
+    let resources = [format!("{many}*{gap}"), format!("*a{gap}"), format!("{many}*?{gap}")];
     let rules = resources.map(|resource| Rule::new("bash", resource, Deny));
     let found = probes(&rules, Profile::V1);
-    assert_eq!((found.undecided, found.shadowed.contains(&0)), (vec![Aim::Rule(0)], false));
+    assert!(found.undecided.contains(&Aim::Rule(0)) && !found.shadowed.contains(&0));
 }

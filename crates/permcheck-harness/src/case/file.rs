@@ -20,6 +20,9 @@ use crate::disk;
 
 const PADDING_LIMIT: usize = 1 << 20;
 
+/// Bytes that the repeats, padding and outputs of one file may stand for.
+const EXPANSION_LIMIT: usize = 256 << 20;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -147,6 +150,14 @@ pub fn parse(name: &str, text: &str) -> Result<Vec<Case>, Diagnostic> {
         file: name.into(),
         line: newlines.partition_point(|&at| at < offset) + 1,
     };
+    let mut expansion = 0_usize;
+    for written in &file.case {
+        expansion = written.get_ref().expansions().fold(expansion, usize::saturating_add);
+        if expansion > EXPANSION_LIMIT {
+            let message = format!("larger than {} MiB once filled in", EXPANSION_LIMIT >> 20);
+            return Err(Diagnostic::new(&origin(written.span().start), message));
+        }
+    }
     let cases = std::mem::take(&mut file.case).into_iter();
     cases
         .map(|written| case(origin(written.span().start), written.into_inner(), &file, origin))
@@ -250,6 +261,21 @@ impl WrittenStep {
 }
 
 impl WrittenCase {
+    /// The bytes that each shorthand stands for.
+    fn expansions(&self) -> impl Iterator<Item = usize> {
+        let rules = self.rules.iter().flatten().chain(&self.session_rules);
+        let rules = rules.map(|WrittenRules { repeat, rule: (action, resource, _) }| {
+            repeat.unwrap_or(0).saturating_mul(size_of::<Rule>() + action.len() + resource.len())
+        });
+        let steps = self.steps.iter().map(Spanned::get_ref).flat_map(|step| {
+            let texts = step.query.iter().flatten().chain(&step.call);
+            let uses: usize = texts.map(|text| text.matches("{padding}").count()).sum();
+            let padding = step.padding.map(|bytes| bytes.saturating_mul(uses));
+            [padding, step.send.padding, step.send.output, step.backend.output]
+        });
+        rules.chain(steps.flatten())
+    }
+
     fn scenario(
         &self,
         file: &File,

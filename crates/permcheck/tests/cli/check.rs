@@ -96,7 +96,6 @@ fn a_broken_case_file_gets_file_line_and_cause() {
         ),
         (CASE.repeat(2), ["mine.toml:7", "already used at"]),
         (format!("format = 2\nnews = 1\n{CASE}"), ["mine.toml:1", "newer permcheck"]),
-        (format!("x = {}", "[".repeat(100_000)), ["mine.toml:1", "error"]),
     ] {
         check_cases(&broken).refuses(&words);
     }

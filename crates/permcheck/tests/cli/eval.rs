@@ -99,9 +99,6 @@ fn finds_config_through_the_variables_of_the_host() {
 
 #[test]
 fn a_broken_config_gets_file_line_and_cause() {
-    let deep = format!("{{\n\"x\": {}{} }}", "[".repeat(200), "]".repeat(200));
-    let levels = (1..10).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
-    let bomb = format!("---\na0: &a0 [x]\n{}---\n", levels.collect::<String>());
     for (file, text, words) in [
         ("opencode.json", CONFIG.replace(r#""allow""#, r#""yes""#), ["opencode.json:6", "\"yes\""]),
         (
@@ -114,35 +111,10 @@ fn a_broken_config_gets_file_line_and_cause() {
             CONFIG.replace(r#""ask""#, r#""{file:gone}""#),
             ["opencode.json:5", "gone"],
         ),
-        ("opencode.json", deep, ["opencode.json:2", "deeper than 100"]),
-        ("opencode.json", "[".repeat(1_000_000), ["opencode.json:1", "nesting"]),
-        (
-            "opencode.json",
-            json!({ "permission": Value::from_iter((0..100_001).map(|n| (format!("tool{n}"), "ask"))) }).to_string(),
-            ["opencode.json:1", "more than 100000 rules"],
-        ),
-        ("opencode.json", " ".repeat(17 << 20), ["opencode.json:1", "larger than 16 MiB"]),
         (".opencode/agents/a.md", AGENT.replace("edit: deny", "edit: no"), ["a.md:4", "\"no\""]),
-        (
-            ".opencode/agents/a.md",
-            format!("---\na: {}\n---", "[".repeat(100_000)),
-            ["a.md:2", "deeper than 100"],
-        ),
-        (".opencode/agents/a.md", bomb, ["a.md:7", "aliases expanded"]),
     ] {
         Project::new(&[(file, &text)]).run(&["eval", "bash:ls"]).refuses(&words);
     }
-}
-
-#[test]
-fn a_shell_line_past_the_limits_is_refused() {
-    let eval = |command: String| {
-        stream(&project(), &[json!({ "tool": "bash", "args": { "command": command } })])
-    };
-    eval(format!("{}ls{}", "echo $(".repeat(5000), ")".repeat(5000))).refuses(&["deeper than 100"]);
-    eval("$(".repeat(50_000)).refuses(&["stdin:1"]);
-    eval("x".repeat(2 << 20)).refuses(&["longer than 1 MiB"]);
-    assert_eq!(eval("git log && ".repeat(5000) + "git push").exits(0).json()["effect"], "deny");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod faults;
 mod fuzz;
 mod host;
 mod ledger;
+mod limits;
 mod plugins;
 mod policy;
 mod reporting;

@@ -164,6 +164,18 @@ fn a_running_service_is_checked_by_examples() {
 }
 
 #[test]
+fn a_running_service_gets_no_more_than_its_share() {
+    let project = Project::new(&[("opencode.json", CONFIG)]);
+    let server = Server::serve(&project, &["--http", "0"]);
+    let run = project.run(&["fuzz", "gateway", &server.1, "--cases", "9000", "--seed", "1"]);
+    assert!(
+        run.exits(0)
+            .stdout
+            .contains("the rest was not run: a running service is sent at most 5000")
+    );
+}
+
+#[test]
 fn calls_derived_from_its_own_policy_catch_a_first_match_service() {
     let rules = r#"{ "rules": [
         { "action": "*", "resource": "*", "effect": "allow" }, { "action": "bash", "resource": "*", "effect": "ask" },

@@ -7,7 +7,8 @@ import { reporter } from "./report.js"
  * @typedef {{ hook(name: string, callback: (event: any) => Promise<void>): Promise<unknown> }} Hookable
  * @typedef {object} Context
  * @property {{ directory: string }} location
- * @property {Hookable} tool
+ * @property {Hookable & { list?(): Promise<{ id: string }[]> }} tool
+ * @property {{ list(): Promise<{ data: { name: string, status: { status: string } }[] }> }} mcp
  * @property {Hookable} permission
  * @property {Hookable} session
  * @property {{ subscribe(filter: { types: string[] }): AsyncIterable<{ type: string, data: any }> }} event
@@ -32,12 +33,31 @@ const EVENTS = {
   "session.execution.interrupted": endOfTurn,
 }
 
+/**
+ * A server counts as connected some time before its tools are offered, and until then they would look hidden.
+ * The wait has an end, since a server may have no tools.
+ * @param {Context} context
+ */
+async function untilMcpToolsAreIn({ mcp, tool }) {
+  for (let tries = 0; tries < 200 && tool.list; tries++) {
+    const servers = (await mcp.list()).data.filter(({ status }) => ["pending", "connected"].includes(status.status))
+    const tools = servers.length > 0 ? await tool.list() : []
+    if (servers.every(({ name }) => tools.some(({ id }) => id.startsWith(`${name.replace(/[^\w-]/g, "_")}_`)))) return
+    await new Promise((resolve) => setTimeout(resolve, 25))
+  }
+}
+
 export default {
   id: "permcheck.probe",
 
   /** @param {Context} context */
-  async setup({ location: { directory }, tool, permission, session, event }) {
-    const report = reporter(directory)
+  async setup(context) {
+    const { location, tool, permission, session, event } = context
+    const report = reporter(location.directory)
+
+    /** @type {Promise<void> | undefined} */
+    let mcpTools
+    await session.hook("prompt", () => (mcpTools ??= untilMcpToolsAreIn(context)))
 
     await tool.hook("execute.before", async (call) => {
       const { error, mutate, replace } = await report("tool.execute.before", { callID: call.id, args: call.input })

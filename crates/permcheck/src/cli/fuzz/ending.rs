@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use permcheck::harness::fuzz::{Options, Tally, to_toml};
+use permcheck::harness::fuzz::{Options, Tally};
 use permcheck::harness::report::Outcome;
 use permcheck::harness::report::text::Plain;
 use permcheck::{Corpus, Report};
 
+use super::finds::{Folder, Unsaved};
 use crate::{Verdict, check, reporting};
 
 /// Whether a find has ended the run.
@@ -18,25 +19,17 @@ pub fn has_failed(tally: &Tally, options: &Options) -> bool {
 
 pub fn deliver(
     tallies: &[Tally],
-    folder: &Path,
+    folder: &mut Folder,
     reporting: &reporting::Args,
     corpus: &Corpus,
 ) -> Result<Verdict> {
-    let file = |id: &str| folder.join(format!("{id}.toml"));
-    for case in tallies.iter().flat_map(Tally::cases) {
-        let (path, text) = (file(&case.id), to_toml(&case));
-        if let Err(cause) =
-            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, &text))
-        {
-            anstream::eprintln!(
-                "note: cannot write {}: {cause}. It would hold:\n{text}",
-                Plain(path.display())
-            );
-        }
+    for Unsaved { file, text, cause } in folder.save(tallies) {
+        let file = Plain(file.display());
+        anstream::eprintln!("note: cannot write {file}: {cause}. It would hold:\n{text}");
     }
-    let reports = tallies.iter().map(|tally| tally.report(&corpus.ledger, folder));
+    let reports = tallies.iter().map(|tally| tally.report(&corpus.ledger, &folder.path));
     let mut report = reports.reduce(Report::joined).context("no case ran")?;
-    report.add_reruns(|id| replay(id, &file(id)));
+    report.add_reruns(|id| replay(id, &folder.file(id)));
     report.drop_from_reruns(&["--seed", "--cases", "--time", "--save", "--shard", "--generator"]);
     for result in report.results.iter_mut().filter(|result| result.outcome == Outcome::Unsupported)
     {

@@ -2,6 +2,7 @@
 //! ends it on time or at Ctrl-C, whatever the target is doing.
 
 mod ending;
+mod finds;
 mod progress;
 
 use std::path::{Path, PathBuf};
@@ -78,6 +79,7 @@ fn duration(text: &str) -> Result<Duration, String> {
 struct Run {
     /// One for each target, with the moment at which its turn began.
     tallies: Mutex<Vec<(Arc<Mutex<Tally>>, Instant)>>,
+    folder: Mutex<finds::Folder>,
     is_over: AtomicBool,
 }
 
@@ -94,7 +96,11 @@ pub fn run(args: Args) -> Result<Verdict> {
         .map(|policy| held_examples(policy, settings.profile))
         .transpose()?;
 
-    let run = Arc::new(Run { tallies: Mutex::default(), is_over: AtomicBool::new(false) });
+    let run = Arc::new(Run {
+        tallies: Mutex::default(),
+        folder: Mutex::new(finds::Folder::new(args.save)),
+        is_over: AtomicBool::new(false),
+    });
     let seen = run.clone();
     ctrlc::set_handler(move || {
         if seen.tallies.lock().unwrap().is_empty() || IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -115,7 +121,10 @@ pub fn run(args: Args) -> Result<Verdict> {
         profile: settings.profile,
         generators: args.generator,
     };
-    let end = || ending::deliver(&run.snapshot(), &args.save, &args.reporting, &corpus);
+    let end = || {
+        let folder = &mut run.folder.lock().unwrap();
+        ending::deliver(&run.snapshot(), folder, &args.reporting, &corpus)
+    };
     let count = targets.len();
     // A host or plugin is given new projects anyway, and a running service is not ours to restart.
     let is_a_command = settings.evaluator.is_some()
@@ -176,9 +185,9 @@ impl Run {
             .collect()
     }
 
-    /// Shows progress until the run is over. Returns true if it must be ended from outside.
+    /// Shows progress and saves finds until the run is over. Returns true if it must be ended from outside.
     fn watch(&self, targets: usize, time_each: Option<Duration>) -> bool {
-        let mut line = progress::Line::default();
+        let (mut line, mut saved) = (progress::Line::default(), Default::default());
         while !self.is_over.load(Ordering::Relaxed) {
             std::thread::sleep(Duration::from_millis(20));
             let tallies = self.tallies.lock().unwrap().clone();
@@ -187,12 +196,21 @@ impl Run {
             };
             let tally = tally.lock().unwrap();
             line.show(&tally, began.elapsed());
-            let is_shrinking = tally.finds.iter().any(|find| find.standing == Standing::Open);
+            let has_run = tally.summary.any_ran();
+            let standings = Vec::from_iter(tally.finds.iter().map(|find| find.standing));
+            drop(tally);
+            let is_shrinking = standings.contains(&Standing::Open);
+            let stage = (tallies.len(), standings);
+            if stage != saved {
+                // What cannot be written is reported at the end.
+                self.folder.lock().unwrap().save(&self.snapshot());
+                saved = stage;
+            }
             let allowed = time_each
                 .map(|time| time * targets as u32 + if is_shrinking { GRACE } else { GRACE / 10 });
             let is_late = allowed.is_some_and(|allowed| first.elapsed() > allowed);
             if IS_INTERRUPTED.load(Ordering::Relaxed)
-                || is_late && tallies.len() == targets && tally.summary.any_ran()
+                || is_late && tallies.len() == targets && has_run
             {
                 return true;
             }

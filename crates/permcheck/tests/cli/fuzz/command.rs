@@ -6,7 +6,9 @@ use permcheck::harness::case::Scenario;
 use permcheck::targets::host::Binary;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Project, Run, fixture, repository, snapshot, whole_machine};
+use crate::support::{
+    BINARY, Project, Run, eventually, fixture, repository, snapshot, whole_machine,
+};
 
 fn fuzz(project: &Project, options: &str, command: &[&str]) -> Run {
     let options: Vec<_> = options.split(' ').collect();
@@ -181,6 +183,29 @@ fn ctrl_c_keeps_what_was_found() {
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     let run = Run::from(child.wait_with_output().unwrap()).exits(1);
     assert!(project.path(run.results("fail")[0]["origin"]["file"].as_str().unwrap()).exists());
+}
+
+#[test]
+fn a_killed_run_has_saved_what_it_found() {
+    let project = Project::new(&[]);
+    let mutant = ["--", "node", &fixture("adapters/mutant.mjs"), "first-match"];
+    let mut command = Command::new(BINARY);
+    command.args(["fuzz", "evaluator", "--time", "1h", "--keep-going", "--seed", "1"]).args(mutant);
+    let mut child = command.current_dir(project.path("")).spawn().unwrap();
+    let is_saved = eventually(|| {
+        Corpus::load(&[project.path("permcheck-finds")]).is_ok_and(|finds| !finds.cases.is_empty())
+    });
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(is_saved);
+    let replay = ["check", "evaluator", "--strict", "--corpus", "permcheck-finds"];
+    project.run(&[&replay[..], &mutant].concat()).exits(1);
+}
+
+#[test]
+fn a_find_that_cannot_be_saved_is_printed() {
+    let run =
+        fuzz_mutant(&Project::new(&[]), "--cases 50000 --save /dev/full/finds", "first-match");
+    assert!(run.exits(1).stderr.contains("[[case]]"));
 }
 
 #[test]

@@ -106,11 +106,8 @@ fn compares_agents() {
 
 #[test]
 fn an_open_question_is_not_a_pass() {
-    let many = "*a".repeat(12);
-    let config = |first| {
-        let gap = format!("*a{}b", "?".repeat(40));
-        json!({ "permission": { "bash": { format!("{many}*"): first, gap: "ask", format!("{many}*?"): "ask", &many: "ask" } } })
-    };
+    let (many, gap) = ("*a".repeat(12), "?".repeat(24));
+    let config = |first| json!({ "permission": { "bash": { format!("{many}*{gap}"): first, format!("*a{gap}"): "ask", format!("{many}*?{gap}"): "ask" } } });
     let project =
         Project::new(&[("old", &config("deny").to_string()), ("new", &config("ask").to_string())]);
     project.run(&["diff", "old", "new", "--agent", "build"]).refuses(&["undecided"]);
