@@ -38,6 +38,9 @@ pub(super) enum Stage {
     /// The rules said ask, and no prompt is shown yet.
     Undecided(Check),
     Prompt(Check),
+    /// After an `always`, V2 evaluates each open prompt anew. The prompt is the next stage.
+    Recheck(Check),
+    Rechecked(Effect),
     Execution,
     AfterHook,
 }
@@ -60,7 +63,7 @@ impl Attempt {
     /// `permission.ask` or `permission.evaluate` left this status.
     pub fn set_status(&mut self, status: Effect) {
         match (status, self.stages.front_mut()) {
-            (_, Some(Stage::Evaluated(_, effect))) => *effect = status,
+            (_, Some(Stage::Evaluated(_, effect) | Stage::Rechecked(effect))) => *effect = status,
             (Effect::Allow, Some(Stage::Undecided(_))) => drop(self.stages.pop_front()),
             (Effect::Deny, Some(Stage::Undecided(_))) => self.block(),
             _ => {}

@@ -155,6 +155,15 @@ impl<'a> Instance<'a> {
                     }
                     continue;
                 }
+                Stage::Recheck(check) => {
+                    let effect = self.decide(seat, &check);
+                    stages.push_front(Stage::Rechecked(effect));
+                    (Some(Moment::EvaluateHook), Wait::EvaluateHook(check, effect))
+                }
+                Stage::Rechecked(effect) => {
+                    stages.pop_front_if(|_| effect == Effect::Allow);
+                    continue;
+                }
                 Stage::Undecided(check) | Stage::Prompt(check) => {
                     outcome.effect = outcome.effect.max(Effect::Ask);
                     outcome.prompts.push(check.clone());
@@ -188,20 +197,16 @@ impl<'a> Instance<'a> {
         for (position, attempt) in attempts.iter_mut().enumerate() {
             let Some(open) = attempt.open_prompt() else { continue };
             let is_near = attempt.seat.session == session;
-            let is_covered = || match self.dialect() {
-                Dialect::V1 => {
-                    is_near
-                        && open
-                            .resources
-                            .iter()
-                            .all(|r| self.is_approved(&session, &open.action, r))
+            let saves = reply == Reply::Always && !check.always.is_empty();
+            let is_covered = |resource: &String| self.is_approved(&session, &open.action, resource);
+            match self.dialect() {
+                _ if reply == Reply::Reject && is_near => attempt.stages.clear(),
+                _ if position == answered => drop(attempt.stages.pop_front()),
+                Dialect::V1 if saves && is_near && open.resources.iter().all(is_covered) => {
+                    attempt.stages.pop_front();
                 }
-                _ => self.decide(&attempt.seat, open) == Effect::Allow,
-            };
-            if reply == Reply::Reject && is_near {
-                attempt.stages.clear();
-            } else if position == answered || reply == Reply::Always && is_covered() {
-                attempt.stages.pop_front();
+                Dialect::V2 if saves => attempt.stages.push_front(Stage::Recheck(open.clone())),
+                _ => {}
             }
         }
     }
