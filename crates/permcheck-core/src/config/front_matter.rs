@@ -12,18 +12,36 @@ use crate::rules::Origin;
 
 /// The keys of the front matter. A file without one has none.
 pub fn parse(file: &Arc<str>, text: &str) -> Result<Map, Error> {
-    let Some(rest) = text.strip_prefix("---").filter(|rest| !rest.starts_with('-')) else {
-        return Ok(Map::new());
-    };
-    // From the end of the opening line, so that line numbers are the file's.
-    let rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
-    let yaml = &rest[..rest.find("\n---").unwrap_or(rest.len())];
+    let Some(yaml) = block(text) else { return Ok(Map::new()) };
+    let yaml = &without_tab_indents(yaml);
     match Reader::read(file, yaml) {
         Err(Error::Syntax(first)) => {
             Reader::read(file, &quote_colons(yaml)).map_err(|_| Error::Syntax(first))
         }
         result => result,
     }
+}
+
+/// From the end of the opening line, so that line numbers are the file's.
+fn block(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("---").filter(|rest| !rest.starts_with('-'))?;
+    let rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+    Some(&rest[..rest.find("\n---").unwrap_or(rest.len())])
+}
+
+/// To the host, a line that starts with a tab is not indented at all.
+fn without_tab_indents(yaml: &str) -> String {
+    let lines = yaml.split_inclusive('\n');
+    lines
+        .map(|line| {
+            line.strip_prefix('\t').map_or(line, |rest| rest.trim_start_matches([' ', '\t']))
+        })
+        .collect()
+}
+
+/// Whether the host's second attempt is at the very text of its first.
+pub fn is_retried_unchanged(text: &str) -> bool {
+    block(text).is_some_and(|yaml| quote_colons(yaml).trim_end() == yaml.trim_end())
 }
 
 /// The host's second attempt: it takes a top-level value with a colon in it as text.

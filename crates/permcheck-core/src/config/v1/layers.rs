@@ -138,9 +138,16 @@ impl<'w> Layers<'w> {
 
     fn add_markdown(&mut self, file: &str, stem: &str, is_mode: bool) -> Result<(), Diagnostic> {
         let source = self.source(file);
-        let keys = match front_matter::parse(&source, &text_of(self.workspace, file)?) {
+        let text = text_of(self.workspace, file)?;
+        let keys = match front_matter::parse(&source, &text) {
             Ok(keys) => keys,
             Err(tree::Error::Limit(error)) => return Err(error),
+            // The host's parser remembers a text that it failed on as one with no keys.
+            Err(tree::Error::Syntax(error)) if front_matter::is_retried_unchanged(&text) => {
+                let message = format!("the host skips this whole front matter: {}", error.message);
+                self.notes.push(Note::new("skipped-file", &error.origin, message));
+                Map::new()
+            }
             Err(tree::Error::Syntax(error)) => return self.skip_file(error),
         };
         let mut agent = Node { value: Value::Map(keys), origin: Origin { file: source, line: 1 } };
