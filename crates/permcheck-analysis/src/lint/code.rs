@@ -7,7 +7,7 @@ pub const CODES: &[(&str, &str)] = &[
     ("ignored-key", "The host silently ignores this key."),
     ("unknown-action", "No built-in tool checks an action of this name."),
     ("unknown-effect", "The effect is none of allow, ask and deny."),
-    ("skipped-file", "The host skips the whole file or variable."),
+    ("skipped-file", "The host skips the whole file, front matter or variable."),
     ("dropped-rule", "V2 drops this malformed rule."),
     ("dropped-agent", "V2 drops this agent's whole entry."),
     ("disabled-rules", "An entry of `plugins` switches every configured rule off."),

@@ -11,7 +11,7 @@ const LINES: [(&str, &str); 7] = [
     ("`report` as HTML, 700 results", "report report.json --format html"),
     ("`test`, 700 rules and cases", "test cases.toml"),
     ("`lint`, 700 rules", "lint opencode.json"),
-    ("`diff`, 700 rules, 5 changed", "diff opencode.json changed.json"),
+    ("`diff`, 700 rules, 5 of them changed", "diff opencode.json changed.json"),
     (
         "`fuzz evaluator`, 100,000 cases",
         "fuzz evaluator --seed 1 --cases SIZE --format json -- permcheck serve",

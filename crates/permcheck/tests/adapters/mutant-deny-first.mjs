@@ -43,7 +43,7 @@ function decide(config, agent, tool, args) {
 function outcome(config, { tool, args, agent = "default", via, reply }) {
   const isDelegated = !via || decide(config, agent, "task", { via }) !== "deny"
   const effect = isDelegated ? decide(config, via && !is("parent-scope") ? via : agent, tool, args) : "deny"
-  const ran = effect !== "deny" && reply !== "reject"
+  const ran = effect === "allow" || (effect === "ask" && reply !== "reject")
   const events = Object.entries({
     "tool.call": true,
     "permission.denied": !ran && !is("logs-no-denial"),

@@ -30,10 +30,6 @@ const PATH_GLOBS: &[&str] = &["src/**", "src/*.ts", "*.md", "**/gen/*", "*.env",
 pub fn scenario(u: &mut Unstructured) -> Scenario {
     let mut setup = Setup::default();
     let config = config(u);
-    let is_gated = |tool: &str| {
-        let mut rules = config["permissions"].as_array().into_iter().flatten();
-        rules.any(|rule| rule["tool"] == tool && rule["requireApproval"] != false)
-    };
     setup.files.insert("opencode.json".into(), config.to_string());
     setup.mcp.insert("jira".into(), vec!["search".into(), "delete".into()]);
     let is_plain = u.one_in(2);
@@ -45,7 +41,7 @@ pub fn scenario(u: &mut Unstructured) -> Scenario {
         };
         let mut act = Act { agent: u.one_in(3).then(|| u.pick(AGENTS).into()), ..Act::new(call) };
         match u.between(0, if is_plain { 0 } else { 5 }) {
-            4 if is_gated(&act.call.tool) => act.reply = Reply::Reject,
+            4 => act.reply = Reply::Reject,
             5 => act.via = Some(u.pick(&AGENTS[1..]).into()),
             _ => {}
         }
