@@ -1,5 +1,7 @@
 //! The evaluator against a naive one, and the laws of ordered rules.
 
+use permcheck_core::config::Policy;
+use permcheck_core::machine::{Snapshot, Workspace};
 use permcheck_core::rules::{Origin, Pattern};
 use permcheck_core::{Deviation, Effect, Profile, Rule, Ruleset};
 use proptest::collection::vec;
@@ -179,6 +181,23 @@ fn many_stars_against_a_long_value() {
         assert!(!pattern.matches(&value));
         assert!(pattern.matches(&format!("{value}b")));
     }
+}
+
+#[test]
+fn in_a_long_value_each_piece_starts_where_the_last_one_ended() {
+    let matches = |value: &str| {
+        let padding = "c".repeat(300);
+        Pattern::new("*ab*b*", Profile::V1).matches(&format!("{padding}{value}{padding}"))
+    };
+    assert_eq!([matches("ab"), matches("abb")], [false, true]);
+}
+
+#[test]
+fn with_no_config_the_built_in_rules_decide() {
+    let machine = Snapshot { directory: "/project".into(), ..Snapshot::default() };
+    let policy = Policy::load(&Workspace::new(&machine), Profile::V1).unwrap();
+    let decide = |action| policy.agent(None).unwrap().ruleset().decide(action, &["a"]);
+    assert_eq!(["bash", "doom_loop", "plan_exit"].map(decide), Effect::ALL);
 }
 
 #[test]

@@ -43,7 +43,10 @@ pub fn to_toml(case: &Case) -> String {
         }
     };
     let mut fields = without_empty(fields);
-    // An empty list of rules is not the same as none.
+    // An empty list of these is not the same as none.
+    if case.contracts.is_empty() {
+        fields.insert("contracts".into(), json!([]));
+    }
     if let Scenario::Rules { rules, .. } = &case.scenario {
         fields.insert("rules".into(), triples(rules));
     }

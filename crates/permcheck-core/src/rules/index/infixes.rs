@@ -97,3 +97,17 @@ impl Infixes {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn grams_spread_over_the_slots() {
+        let grams =
+            (0..1000).map(|n| [n / 100, n / 10 % 10, n % 10].map(|digit| b'a' + digit as u8));
+        assert!(HashSet::<_>::from_iter(grams.map(|gram| slot(&gram))).len() > 800);
+    }
+}
