@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use super::glob::{Glob, takes_paths};
@@ -17,6 +18,8 @@ pub struct Ruleset {
     /// In the deny-first dialect, what stands in for each resource pattern that is a path. Else empty.
     globs: Vec<Option<Glob>>,
     index: OnceLock<Index>,
+    /// The last position of each distinct action, from the highest down.
+    last_of_actions: OnceLock<Vec<usize>>,
 }
 
 impl Ruleset {
@@ -33,6 +36,7 @@ impl Ruleset {
             globs: globs.collect(),
             rules,
             index: OnceLock::new(),
+            last_of_actions: OnceLock::new(),
         }
     }
 
@@ -84,11 +88,15 @@ impl Ruleset {
     /// The last rule for `action`, whatever its resource.
     pub fn last_for_action(&self, action: &str) -> Option<&Rule> {
         let action = Subject::new(action);
-        let position = self
-            .patterns
-            .iter()
-            .rposition(|(pattern, _)| pattern.may_match(&action) && pattern.does_match(&action));
-        position.map(|position| &self.rules[position])
+        let positions = self.last_of_actions.get_or_init(|| {
+            let mut seen = HashSet::new();
+            (0..self.rules.len()).rev().filter(|&at| seen.insert(&self.rules[at].action)).collect()
+        });
+        let governs = |&&position: &&usize| {
+            let (pattern, _) = &self.patterns[position];
+            pattern.may_match(&action) && pattern.does_match(&action)
+        };
+        positions.iter().find(governs).map(|&position| &self.rules[position])
     }
 
     fn matches_at(&self, position: usize, action: &Subject, resource: &Subject) -> bool {
