@@ -17,9 +17,7 @@ pub fn check(bytes: &[u8]) {
             .iter()
             .filter(|kind| answer.get(kind).is_some());
         assert_eq!(kinds.count(), 1, "{answer}");
-        // Ids are integers. The last digit of any other number may change as it is read.
-        let has_id = request.is_object() && !request["id"].is_f64();
-        if has_id && request["op"] != "hello" && answer.get("protocol").is_none() {
+        if request.is_object() && request["op"] != "hello" && answer.get("protocol").is_none() {
             assert_eq!(answer["id"], request["id"]);
         }
         if let Some((effects, queries)) =

@@ -3,6 +3,7 @@
 use permcheck_core::config::Agent;
 use permcheck_core::explain::{self, Ruling};
 use permcheck_core::machine::path;
+use permcheck_core::session::DOOM_LOOP;
 use permcheck_core::tools::Call;
 use permcheck_core::{Dialect, Profile};
 
@@ -76,7 +77,7 @@ impl Config<'_> {
             "read" | "edit" => {
                 vec![Call::new(action, resource), Call::new(action, &path::resolve(root, resource))]
             }
-            "doom_loop" => Vec::new(),
+            DOOM_LOOP => Vec::new(),
             tool => vec![Call::new(tool, resource)],
         };
         let matches = |resource: &str| {

@@ -2,6 +2,7 @@
 
 use permcheck_core::config::Agent;
 use permcheck_core::rules::Pattern;
+use permcheck_core::session::DOOM_LOOP;
 use permcheck_core::tools::file_resource;
 use permcheck_core::{Effect, Rule};
 
@@ -10,7 +11,7 @@ use crate::dialect::Names;
 
 /// Actions that only one of V1 and V2 checks.
 const UNSHARED_ACTIONS: [&str; 6] =
-    ["doom_loop", "list", "lsp", "plan_enter", "plan_exit", "browser"];
+    [DOOM_LOOP, "list", "lsp", "plan_enter", "plan_exit", "browser"];
 
 /// The actions that have another name on the new side, as old and new name.
 pub fn renames(old: &Config, new: &Config) -> Vec<(&'static str, &'static str)> {

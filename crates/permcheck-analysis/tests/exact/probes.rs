@@ -78,5 +78,6 @@ fn a_question_past_the_budget_is_undecided() {
     let resources = [format!("{many}*{gap}"), format!("*a{gap}"), format!("{many}*?{gap}")];
     let rules = resources.map(|resource| Rule::new("bash", resource, Deny));
     let found = probes(&rules, Profile::V1);
-    assert!(found.undecided.contains(&Aim::Rule(0)) && !found.shadowed.contains(&0));
+    assert_eq!(found.undecided, [Aim::Rule(0)]);
+    assert!(found.shadowed.is_empty());
 }

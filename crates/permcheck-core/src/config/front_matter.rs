@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
-use super::Diagnostic;
 use super::tree::{Error, Map, Node, Value};
+use super::{Diagnostic, Note};
 use crate::limits::{NESTING, YAML_VALUES};
 use crate::rules::Origin;
 
 /// The keys of the front matter. A file without one has none.
-pub fn parse(file: &Arc<str>, text: &str) -> Result<Map, Error> {
+pub fn parse(file: &Arc<str>, text: &str, notes: &mut Vec<Note>) -> Result<Map, Error> {
+    if text.starts_with("---\r") && !text.starts_with("---\r\n") {
+        let message = "the host skips this front matter, since its lines end in a lone CR";
+        notes.push(Note::new("skipped-file", &Origin { file: file.clone(), line: 1 }, message));
+    }
     let Some(yaml) = block(text) else { return Ok(Map::new()) };
     let yaml = &without_tab_indents(yaml);
     match Reader::read(file, yaml) {

@@ -237,11 +237,10 @@ impl<'a> Instance<'a> {
         let (last, count) = self.streaks.entry(seat.session.clone()).or_default();
         *count = if continues && *last == text { *count + 1 } else { 1 };
         *last = text;
-        let tool = vec![tool.to_owned()];
         (*count >= REPEATS).then(|| Check {
             action: DOOM_LOOP.into(),
-            resources: tool.clone(),
-            always: tool,
+            resources: vec![tool.into()],
+            always: vec![tool.into()],
         })
     }
 

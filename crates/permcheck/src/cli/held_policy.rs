@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use permcheck::analysis::{self, Config, Input, Probe};
 use permcheck::core::Dialect;
 use permcheck::core::rules::Pattern;
+use permcheck::core::session::DOOM_LOOP;
 use permcheck::core::tools::Call;
 use permcheck::harness::case;
 use permcheck::harness::report::text::Plain;
@@ -16,7 +17,7 @@ use permcheck::{Case, Profile, Rule, Ruleset};
 use serde_json::json;
 
 /// Actions that the host checks by itself. No client sends a call by these names.
-const NO_TOOLS: [&str; 2] = ["external_directory", "doom_loop"];
+const NO_TOOLS: [&str; 2] = ["external_directory", DOOM_LOOP];
 
 pub fn decider(path: &Path, profile: Option<Profile>) -> Result<Decider> {
     if let Some(rules) =

@@ -13,8 +13,13 @@ if (pidFile) {
   process.on("SIGTERM", () => {})
 }
 
+let requests = 0
+
 const manners = {
   hangs() {},
+  "answers-once"({ id, queries }) {
+    if (requests++ === 0) say({ id, effects: queries.map(() => "allow") })
+  },
   crashes() {
     writeSync(2, "out of cheese\u001b[2J\n")
     process.exit(3)

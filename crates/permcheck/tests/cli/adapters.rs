@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use serde_json::json;
 
 use crate::support::{
-    BINARY, Project, Run, eventually, fixture, install, isolated, opencode, permcheck, snapshot,
+    BINARY, Project, Run, eventually, fixture, install, isolated, opencode, permcheck, signal,
+    snapshot,
 };
 
 fn check(script: &str, options: &[&str], arguments: &[&str]) -> Run {
@@ -101,15 +102,6 @@ fn a_misbehaving_adapter_gets_errors_and_no_pass() {
 }
 
 #[test]
-fn three_timeouts_end_the_run() {
-    let errors = check("unruly", &["--timeout", "2"], &["hangs"]).results("error");
-    assert!(
-        errors.len() > 100
-            && errors[3..].iter().all(|error| error["message"].as_str().unwrap().contains("dead"))
-    );
-}
-
-#[test]
 fn an_adapter_that_does_not_start_is_one_clear_error() {
     permcheck(&["check", "evaluator", "--", "no-such-program"])
         .refuses(&["cannot start no-such-program"]);
@@ -144,7 +136,7 @@ fn a_subjects_escape_codes_stay_text() {
 
 #[test]
 fn no_process_outlives_permcheck() {
-    for (signal, timeout) in
+    for (interruption, timeout) in
         [(None, "2"), (Some("INT"), "600"), (Some("TERM"), "600"), (Some("KILL"), "600")]
     {
         let project = Project::new(&[]);
@@ -170,17 +162,14 @@ fn no_process_outlives_permcheck() {
                 .filter(|pid| std::fs::exists(format!("/proc/{pid}")).unwrap())
                 .count()
         };
-        if let Some(signal) = signal {
+        if let Some(name) = interruption {
             assert_eq!(alive(), 2);
-            Command::new("sh")
-                .args(["-c", &format!("kill -{signal} {}", running.id())])
-                .status()
-                .unwrap();
+            signal(name, running.id());
         }
         running.wait().unwrap();
         assert!(
-            if signal == Some("KILL") { eventually(|| alive() == 0) } else { alive() == 0 },
-            "{signal:?}"
+            if interruption == Some("KILL") { eventually(|| alive() == 0) } else { alive() == 0 },
+            "{interruption:?}"
         );
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that the manual shows must run as typed.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::support::{BINARY, Project, opencode, repository, whole_machine};
@@ -34,20 +34,16 @@ fn stand_ins() -> Project {
                 "import {{ spawnSync }} from 'node:child_process'\nspawnSync('{BINARY}', ['serve'], {{ stdio: 'inherit' }})"
             ),
         ),
-        ("gateway", &format!("#!/bin/sh\nexec '{BINARY}' serve --http $2 --policy $4")),
-        ("bin/git", "#!/bin/sh\necho {}"),
-        (
-            "bin/permcheck",
-            &format!(
-                "#!/bin/sh\nverb=$1; shift\ncase $verb in check) set -- {few} \"$@\";; fuzz) set -- --simulated --cases 3 \"$@\";; esac\n'{BINARY}' $verb \"$@\"\n\
-             status=$?; [ $status -lt 2 ] || touch refused; exit $status"
-            ),
-        ),
     ]);
-    for script in ["gateway", "bin/git", "bin/permcheck"] {
-        std::fs::set_permissions(project.path(script), std::fs::Permissions::from_mode(0o755))
-            .unwrap();
-    }
+    project.write_script(
+        "gateway",
+        &format!("#!/bin/sh\nexec '{BINARY}' serve --http $2 --policy $4"),
+    );
+    project.write_script("bin/git", "#!/bin/sh\necho {}");
+    project.write_script("bin/permcheck", &format!(
+        "#!/bin/sh\nverb=$1; shift\ncase $verb in check) set -- {few} \"$@\";; fuzz) set -- --simulated --cases 3 \"$@\";; esac\n'{BINARY}' $verb \"$@\"\n\
+         status=$?; [ $status -lt 2 ] || touch refused; exit $status"
+    ));
     for (target, link) in [
         (repository("examples").into(), "examples"),
         (repository("examples/plugins/guard.js").into(), "guard.js"),

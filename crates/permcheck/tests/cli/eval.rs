@@ -98,6 +98,32 @@ fn finds_config_through_the_variables_of_the_host() {
 }
 
 #[test]
+fn symlinked_dotfiles_with_a_bom_and_crlf_read_like_clean_ones() {
+    let project = Project::new(&[(".opencode/.gitignore", "")]);
+    let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    project.write("~/mes réglages/config", &saved(CONFIG));
+    project.write("~/mes réglages/agents/review.md", &saved(AGENT));
+    for (target, link) in [("config", "opencode.json"), ("agents", ".opencode/agents")] {
+        let target = project.path("~/mes réglages").join(target);
+        std::os::unix::fs::symlink(target, project.path(link)).unwrap();
+    }
+    for profile in ["opencode-1.19", "opencode-2.2"] {
+        let rules = ["eval", "--rules", "--agent", "review", "--profile", profile];
+        assert_eq!(project.run(&rules).exits(0).stdout, self::project().run(&rules).stdout);
+    }
+}
+
+#[test]
+fn front_matter_that_the_host_misses_for_its_line_ends_is_a_note() {
+    let project = Project::new(&[(".opencode/agents/review.md", &AGENT.replace('\n', "\r"))]);
+    for profile in ["opencode-1.19", "opencode-2.2"] {
+        let run = project.run(&["eval", "bash:rm a", "--agent", "review", "--profile", profile]);
+        assert!(run.stdout.starts_with("allow"), "{run:?}");
+        assert!(run.stderr.contains("review.md:1") && run.stderr.contains("lone CR"), "{run:?}");
+    }
+}
+
+#[test]
 fn a_broken_config_gets_file_line_and_cause() {
     for (file, text, words) in [
         ("opencode.json", CONFIG.replace(r#""allow""#, r#""yes""#), ["opencode.json:6", "\"yes\""]),

@@ -1,7 +1,6 @@
 //! The machine misbehaves: no false pass, no orphan, no corrupt cache.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 use permcheck::targets::host::Binary;
@@ -124,11 +123,8 @@ fn two_runs_on_one_empty_cache_install_once() {
 
 #[test]
 fn an_interrupted_install_leaves_nothing_that_counts_as_installed() {
-    let project = Project::new(&[(
-        "bin/npm",
-        "#!/bin/sh\nmkdir -p node_modules/is-number\nexec sleep 600\n",
-    )]);
-    fs::set_permissions(project.path("bin/npm"), fs::Permissions::from_mode(0o755)).unwrap();
+    let project = Project::new(&[]);
+    project.write_script("bin/npm", "#!/bin/sh\nmkdir -p node_modules/is-number\nexec sleep 600\n");
     let mut run = install_into(&project, project.path("bin").to_str().unwrap());
     assert!(eventually(|| !running(&run, "sleep").is_empty()));
     run.kill().and_then(|()| run.wait()).unwrap();

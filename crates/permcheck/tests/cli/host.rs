@@ -1,11 +1,15 @@
 //! The real OpenCode, in both versions.
 
+use std::process::Command;
+
 use permcheck::Profile;
 use permcheck::targets::host::Binary;
 use permcheck::targets::process::Isolation;
 use serde_json::json;
 
-use crate::support::{BINARY, Project, Run, isolated, permcheck, whole_machine};
+use crate::support::{
+    BINARY, Project, Run, fixture, isolated, permcheck, repository, whole_machine,
+};
 
 fn check(host: &str, profile: Profile) -> Run {
     let _machine = whole_machine();
@@ -91,6 +95,13 @@ fn no_command_or_code_from_a_case_is_run() {
         assert_eq!((run.results("pass").len(), run.results("unsupported").len()), (1, 1));
         assert!(!project.path("marker").exists());
     }
+}
+
+#[test]
+fn the_v2_probe_holds_a_prompt_until_the_mcp_tools_are_in() {
+    let probe = repository("crates/permcheck-targets/src/host/probe/v2.js");
+    let output = Command::new("node").args([fixture("hosts/late-mcp-tools.mjs"), probe]).output();
+    assert_eq!(Run::from(output.unwrap()).exits(0).stdout, "my_jira_search\n");
 }
 
 #[test]

@@ -1,19 +1,21 @@
 //! Each limit of docs/limits.md.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use permcheck::targets::host::Binary;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Project, Run, fixture};
+use crate::support::{BINARY, Project, Run, fixture, node, permcheck};
 
 const CASE: &str = "[[case]]\nid = 'a'\n";
 
 /// Runs permcheck with a gigabyte of memory and a minute of processor time, and `file` as its stdin.
 fn capped(arguments: &str, file: &str, text: &str) -> Run {
-    let project = Project::new(&[(file, text)]);
-    let script = format!("ulimit -d 1000000; ulimit -t 60; exec \"$0\" {arguments} < {file}");
+    capped_in(&Project::new(&[(file, text)]), arguments, file)
+}
+
+fn capped_in(project: &Project, arguments: &str, stdin: &str) -> Run {
+    let script = format!("ulimit -d 1000000; ulimit -t 60; exec \"$0\" {arguments} < {stdin}");
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &script, BINARY]).env_clear().env("HOME", project.path("~/"));
     command.current_dir(project.path("")).output().unwrap().into()
@@ -45,15 +47,18 @@ fn a_file_that_is_too_large_is_refused() {
 
 #[test]
 fn deep_nesting_is_refused() {
-    let streams = [("report a.json", "a.json"), ("eval --stdin", "stdin")];
-    for (arguments, file) in FILES.into_iter().chain(streams) {
-        let lead = match file.rsplit('.').next() {
-            Some("md") => "---\na: ",
-            Some("toml") => "a = ",
-            _ => r#"{ "args": { "a": "#,
+    let unclosed = |lead: &str| format!("{lead}{}", "[".repeat(1_000_000));
+    let json = r#"{ "args": { "a": "#;
+    for (arguments, file) in FILES {
+        let (lead, line, cause) = match file.rsplit('.').next() {
+            Some("md") => ("---\na: ", 2, "deeper than 100"),
+            Some("toml") => ("a = ", 1, "recursion depth"),
+            _ => (json, 1, "nesting depth"),
         };
-        capped(arguments, file, &format!("{lead}{}", "[".repeat(1_000_000))).refuses(&[file]);
+        capped(arguments, file, &unclosed(lead)).refuses(&[&format!("{file}:{line}:"), cause]);
     }
+    capped("eval --stdin", "in", &unclosed(json)).refuses(&["stdin:1:", "recursion limit"]);
+    capped("report a.json", "a.json", &unclosed(json)).refuses(&["a.json", "EOF", "line 1"]);
     let closed = format!("{{\n\"x\": {}{} }}", "[".repeat(200), "]".repeat(200));
     capped("lint a.json", "a.json", &closed).refuses(&["a.json:2", "deeper than 100"]);
 }
@@ -94,15 +99,18 @@ fn too_many_rules_are_refused() {
 
 #[test]
 fn a_shell_line_past_the_limits_is_refused() {
+    let config = r#"{ "permission": { "bash": { "git push *": "deny" } } }"#;
     let eval = |command: String| {
-        let call = json!({ "tool": "bash", "args": { "command": command } });
-        capped("eval --stdin", "in", &call.to_string())
+        let call = json!({ "tool": "bash", "args": { "command": command } }).to_string();
+        capped_in(&Project::new(&[("opencode.json", config), ("in", &call)]), "eval --stdin", "in")
     };
     eval(format!("{}ls{}", "echo $(".repeat(5000), ")".repeat(5000))).refuses(&["deeper than 100"]);
     eval("$(".repeat(50_000)).refuses(&["stdin:1"]);
     eval("x".repeat(2 << 20)).refuses(&["longer than 1 MiB"]);
     eval("a=(".repeat(50_000)).refuses(&["too tangled"]);
-    assert!(eval("git log && ".repeat(5000) + "git push").exits(0).stdout.starts_with("allow"));
+    for (last, effect) in [("git push", "deny"), ("git pull", "allow")] {
+        assert!(eval("git log && ".repeat(5000) + last).exits(0).stdout.starts_with(effect));
+    }
 }
 
 fn gateway(handler: &str, arguments: &str) -> Run {
@@ -122,22 +130,47 @@ fn a_reply_that_is_too_long_is_an_error() {
 }
 
 #[test]
-fn ten_errors_in_a_row_end_the_run() {
-    let adapter = fixture("adapters/unruly.mjs");
-    let arguments = ["check", "evaluator", "--format", "json", "--", "node", &adapter, "crashes"];
-    let errors = Project::new(&[]).run(&arguments).exits(1).results("error");
-    let is_dead = |error: &Value| error["message"].as_str().unwrap().contains("10 errors in a row");
-    assert_eq!(errors.iter().position(is_dead), Some(10));
+fn an_adapter_that_keeps_failing_counts_as_dead() {
+    for (manner, timeout, tolerated, cause) in [
+        ("crashes", "60", 10, "10 errors in a row"),
+        ("hangs", "2", 3, "3 timeouts"),
+        ("answers-once", "2", 5, "5 timeouts"),
+    ] {
+        let adapter = fixture("adapters/unruly.mjs");
+        let options = ["check", "evaluator", "--format", "json", "--timeout", timeout];
+        let run = permcheck(&[&options[..], &["--", "node", &adapter, manner]].concat());
+        let errors = run.exits(1).results("error");
+        let is_dead = |error: &Value| error["message"].as_str().unwrap().ends_with(cause);
+        assert_eq!(errors.iter().position(is_dead), Some(tolerated), "{manner}");
+        assert!(errors.len() > 100 && errors[tolerated..].iter().all(is_dead), "{manner}");
+    }
 }
 
 #[test]
-fn a_subject_that_never_comes_up_is_given_up() {
-    let host = "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 1.19.5\nexec sleep 600\n";
-    let project = Project::new(&[("host", host), ("plugin.js", "await new Promise(() => {})")]);
-    std::fs::set_permissions(project.path("host"), PermissionsExt::from_mode(0o755)).unwrap();
+fn a_subject_that_never_comes_up_or_falls_silent_is_given_up() {
+    let host =
+        |serve: &str| format!("#!/bin/sh\n[ \"$1\" = serve ] || exec echo 1.19.5\nexec {serve}\n");
+    let silent = |manner| {
+        host(&format!("'{}' '{}' {manner} $5", node().display(), fixture("hosts/silent.mjs")))
+    };
+    let project = Project::new(&[("plugin.js", "await new Promise(() => {})")]);
+    project.write_script("host", &host("sleep 600"));
+    let manners = ["in-a-request", "in-a-turn"];
+    manners.iter().for_each(|manner| project.write_script(manner, &silent(manner)));
     let run = |line: &str| project.run(&Vec::from_iter(line.split(' ')));
     std::thread::scope(|scope| {
         scope.spawn(|| run("check host ./host").refuses(&["did not start", "within 25s"]));
+        for manner in manners {
+            scope.spawn(move || {
+                let options = "--no-sandbox --format json --only always-keeps-a-deny";
+                let run = run(&format!("check host ./{manner} {options}")).exits(1);
+                let message = run.results("error")[0]["message"].to_string();
+                assert!(
+                    message.contains("no answer within 20s") && message.contains(manner),
+                    "{message}"
+                );
+            });
+        }
         scope.spawn(|| {
             project
                 .run(&["check", "daemon", "--", "sh", "-c", "sleep 600", "{socket}"])

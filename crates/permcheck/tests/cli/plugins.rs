@@ -241,6 +241,17 @@ fn a_backend_may_be_a_hook_command_or_a_socket() {
 }
 
 #[test]
+fn repeats_that_overlap_only_with_other_sessions_are_no_doom_loop() {
+    let round = r#"{ call = "bash:make a", expect.ran = true },
+        { call = "bash:make b", session = "second", together = true, expect.asked = [] },"#;
+    let case = format!("[[case]]\nid = 'a'\ncontracts = ['guard']\nsteps = [{}]", round.repeat(3));
+    let project = Project::new(&[("case.toml", &case)]);
+    let corpus = project.path("case.toml");
+    let options = ["--simulated", "--strict", "--corpus", corpus.to_str().unwrap()];
+    check(&example("guard"), &[&V1[..], &options].concat()).exits(0);
+}
+
+#[test]
 fn a_plugin_that_never_finds_the_mock_does_not_pass() {
     let run = check(
         &example("guard"),

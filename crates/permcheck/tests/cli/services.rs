@@ -1,8 +1,11 @@
 //! Gateways and daemons, and `permcheck serve` as one.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
+
+use permcheck::core::limits::MESSAGE_BYTES;
 
 use crate::support::{
     BINARY, Project, Run, fixture, install, isolated_script, permcheck, signal, whole_machine,
@@ -173,6 +176,21 @@ fn a_running_service_gets_no_more_than_its_share() {
             .stdout
             .contains("the rest was not run: a running service is sent at most 5000")
     );
+}
+
+#[test]
+fn serve_refuses_a_body_past_the_limit_and_goes_on() {
+    let project = Project::new(&[("opencode.json", CONFIG)]);
+    let server = Server::serve(&project, &["--http", "0"]);
+    for (bytes, status) in [(MESSAGE_BYTES + 1, "413"), (MESSAGE_BYTES, "200")] {
+        let call = r#"{ "tool_name": "bash", "tool_input": { "command": "ls" } }"#;
+        let body = call.to_owned() + &" ".repeat(bytes - call.len());
+        let mut stream = TcpStream::connect(server.1.trim_start_matches("http://")).unwrap();
+        let head = format!("POST /govern/tool-use HTTP/1.1\r\ncontent-length: {bytes}\r\n\r\n");
+        stream.write_all((head + &body).as_bytes()).unwrap();
+        let reply = BufReader::new(stream).lines().next().unwrap().unwrap();
+        assert_eq!(reply.split(' ').nth(1), Some(status));
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -41,6 +42,11 @@ pub fn opencode() -> Binary {
     Binary::find(&Binary::PINNED_V1.parse().unwrap(), Isolation::Sandbox).unwrap()
 }
 
+pub fn node() -> PathBuf {
+    let run = Run::from(Command::new("node").args(["-p", "process.execPath"]).output().unwrap());
+    run.exits(0).stdout.trim().into()
+}
+
 /// Runs a program in permcheck's sandbox, with `folder` as its home and the only place to write.
 pub fn isolated(program: &str, args: &[&str], folder: &Path, readable: &[&Path]) -> Run {
     let mut command = Command::new(program);
@@ -67,8 +73,7 @@ pub fn isolated(program: &str, args: &[&str], folder: &Path, readable: &[&Path])
 /// Runs a shell script in a sandbox that also has permcheck, its cache, node and `readable`.
 pub fn isolated_script(script: &str, folder: &Path, readable: &[&Path]) -> Run {
     let cache = permcheck::targets::npm::cache_folder().unwrap().canonicalize().unwrap();
-    let node = Command::new("node").args(["-p", "process.execPath"]).output().unwrap().stdout;
-    let node = PathBuf::from(String::from_utf8(node).unwrap().trim());
+    let node = node();
     let setup = format!(
         "export PERMCHECK_CACHE='{}' PATH=\"$PATH:{}\"; permcheck='{BINARY}'",
         cache.display(),
@@ -204,6 +209,11 @@ impl Project {
     pub fn write(&self, path: &str, text: &str) {
         std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         std::fs::write(self.path(path), text).unwrap();
+    }
+
+    pub fn write_script(&self, path: &str, text: &str) {
+        self.write(path, text);
+        std::fs::set_permissions(self.path(path), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     /// permcheck in the project. It keeps the PATH and the package cache.

@@ -139,7 +139,7 @@ impl<'w> Layers<'w> {
     fn add_markdown(&mut self, file: &str, stem: &str, is_mode: bool) -> Result<(), Diagnostic> {
         let source = self.source(file);
         let text = text_of(self.workspace, file)?;
-        let keys = match front_matter::parse(&source, &text) {
+        let keys = match front_matter::parse(&source, &text, &mut self.notes) {
             Ok(keys) => keys,
             Err(tree::Error::Limit(error)) => return Err(error),
             // The host's parser remembers a text that it failed on as one with no keys.

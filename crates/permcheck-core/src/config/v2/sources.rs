@@ -162,7 +162,7 @@ impl Source {
         let origin = Origin { file: self.name.clone(), line: 1 };
         if self.kind != Kind::Json {
             return Ok(Some(Node {
-                value: Value::Map(front_matter::parse(&self.name, &text)?),
+                value: Value::Map(front_matter::parse(&self.name, &text, notes)?),
                 origin,
             }));
         }

@@ -1,5 +1,4 @@
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use permcheck::Corpus;
 use permcheck::harness::case::Scenario;
@@ -7,7 +6,7 @@ use permcheck::targets::host::Binary;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BINARY, Project, Run, eventually, fixture, repository, snapshot, whole_machine,
+    BINARY, Project, Run, eventually, fixture, repository, signal, snapshot, whole_machine,
 };
 
 fn fuzz(project: &Project, options: &str, command: &[&str]) -> Run {
@@ -177,10 +176,10 @@ fn ctrl_c_keeps_what_was_found() {
         &adapter,
     ]);
     let child = command.current_dir(project.path("")).stdout(Stdio::piped()).spawn().unwrap();
-    while std::fs::metadata(project.path("requests")).map_or(0, |file| file.len()) < 50_000 {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let has_run =
+        eventually(|| project.path("requests").metadata().is_ok_and(|file| file.len() > 50_000));
+    signal("INT", child.id());
+    assert!(has_run);
     let run = Run::from(child.wait_with_output().unwrap()).exits(1);
     assert!(project.path(run.results("fail")[0]["origin"]["file"].as_str().unwrap()).exists());
 }

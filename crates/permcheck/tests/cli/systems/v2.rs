@@ -100,9 +100,3 @@ fn all_that_the_host_drops_is_a_note() {
     project.write(".opencode/opencode.json", r#"{ "plugins": ["-opencode.config.*"] }"#);
     assert!(eval(&project, "read:a")["notes"].to_string().contains("disabled-rules"));
 }
-
-#[test]
-fn a_file_past_a_limit_is_an_error_and_not_skipped() {
-    let project = Project::new(&[("opencode.json", &"[".repeat(100_000))]);
-    project.run(&["eval", "read:a", "--profile", "v2"]).refuses(&["opencode.json:1"]);
-}
