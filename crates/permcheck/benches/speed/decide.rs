@@ -46,9 +46,10 @@ pub fn run(configs: &[String]) {
         "| Policy | Rules | permcheck | wildmatch | RegexSet | Faster by |\n|---|---|---|---|---|---|"
     );
     let ratios = made.map(|(name, rules)| compare(&name, rules));
+    compare("8 deny an operator", policies::with_operators(40));
     real.for_each(|(name, rules)| _ = compare(&name, rules));
     let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
-    println!("\nGeometric mean of the generated policies: {mean:.1}x");
+    println!("\nGeometric mean of the first four: {mean:.1}x");
     compile_and_ask();
 }
 

@@ -40,6 +40,13 @@ pub fn rules(size: usize, starred: u8) -> Vec<Rule> {
     patterns.into_iter().map(|pattern| Rule::new("bash", pattern, effect(&mut rng))).collect()
 }
 
+/// `size` rules that end in denies of the shell's operators, which have only short literals.
+pub fn with_operators(size: usize) -> Vec<Rule> {
+    let operators = ["*>*", "*<*", "*|*", "*;*", "*&&*", "*`*", "*$(*", "*..*"];
+    let denies = operators.map(|pattern| Rule::new("bash", pattern, Effect::Deny));
+    [rules(size - denies.len(), 0), denies.into()].concat()
+}
+
 /// Half are made from the rules, and half are everyday commands that may match none.
 pub fn commands(rules: &[Rule], count: usize) -> Vec<String> {
     let mut rng = Rng::with_seed(1);

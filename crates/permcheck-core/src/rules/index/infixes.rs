@@ -1,4 +1,4 @@
-//! A hash table of three bytes from inside each pattern.
+//! A hash table of a gram, which is `N` bytes, from inside each pattern.
 //!
 //! Unlike the steps of an automaton, its lookups do not wait for one another.
 
@@ -8,18 +8,15 @@ use super::Search;
 use crate::rules::Pattern;
 use crate::rules::wildcard::{Start, first_word};
 
-/// With `*.md` in mind, not four.
-type Gram = [u8; 3];
-
 const SLOT_BITS: u32 = 12;
 const SLOTS: usize = 1 << SLOT_BITS;
 
-fn slot(&[a, b, c]: &Gram) -> usize {
-    (u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9E37_79B1) >> (32 - SLOT_BITS)) as usize
+fn slot<const N: usize>(gram: &[u8; N]) -> usize {
+    ((first_word(gram) as u32).wrapping_mul(0x9E37_79B1) >> (32 - SLOT_BITS)) as usize
 }
 
 #[derive(Clone, Debug)]
-pub struct Infixes {
+pub struct Infixes<const N: usize> {
     /// For each slot, one past the highest position in it.
     ceilings: Box<[u32; SLOTS]>,
     /// For each slot, where its infixes begin.
@@ -38,26 +35,32 @@ struct Infix {
     position: usize,
 }
 
-/// Each gram of a pattern: its slot, its literal, and where in that it stands.
-fn grams(pattern: &Pattern) -> impl Iterator<Item = (usize, &[u8], usize)> {
-    pattern.literals().flat_map(|literal| {
-        literal.array_windows().enumerate().map(move |(at, gram)| (slot(gram), literal, at))
-    })
-}
-
-impl Infixes {
-    pub fn can_file(pattern: &Pattern) -> bool {
-        grams(pattern).next().is_some()
+impl<const N: usize> Infixes<N> {
+    /// Each gram of a pattern: its slot, its literal, and where in that it stands.
+    fn grams(pattern: &Pattern) -> impl Iterator<Item = (usize, &[u8], usize)> {
+        pattern.literals().flat_map(|literal| {
+            let slots = literal.array_windows().map(slot::<N>);
+            slots.enumerate().map(move |(at, slot)| (slot, literal, at))
+        })
     }
 
-    /// Files the patterns at `positions`.
-    pub fn new(patterns: &[&Pattern], positions: Vec<usize>) -> Infixes {
+    /// Takes out of `unfiled` the patterns that have a gram, and files them, if there are any.
+    pub fn take(patterns: &[&Pattern], unfiled: &mut Vec<usize>) -> Option<Self> {
+        let has_gram = |&mut position: &mut usize| Self::grams(patterns[position]).next().is_some();
+        let positions = Vec::from_iter(unfiled.extract_if(.., has_gram));
+        (!positions.is_empty()).then(|| Self::new(patterns, positions))
+    }
+
+    fn new(patterns: &[&Pattern], positions: Vec<usize>) -> Self {
         // A gram that is rare among the rules is likely rare among the values too.
         let mut counts = vec![0_usize; SLOTS];
-        patterns.iter().flat_map(|pattern| grams(pattern)).for_each(|(slot, ..)| counts[slot] += 1);
+        patterns
+            .iter()
+            .flat_map(|pattern| Self::grams(pattern))
+            .for_each(|(slot, ..)| counts[slot] += 1);
         let rarest = |&position: &usize| {
             let (slot, literal, at) =
-                grams(patterns[position]).min_by_key(|gram| counts[gram.0])?;
+                Self::grams(patterns[position]).min_by_key(|gram| counts[gram.0])?;
             let from = at.saturating_sub(2).min(literal.len().saturating_sub(8));
             Some(Infix { slot, context: Start::of(&literal[from..]), offset: at - from, position })
         };
@@ -75,7 +78,7 @@ impl Infixes {
         if self.positions.last() < Some(&search.floor) {
             return;
         }
-        let (mut grams, mut tries) = (value.array_windows().map(slot).enumerate(), 0);
+        let (mut grams, mut tries) = (value.array_windows().map(slot::<N>).enumerate(), 0);
         while let Some((at, slot)) =
             grams.find(|&(_, slot)| self.ceilings[slot] as usize > search.floor)
         {

@@ -15,23 +15,29 @@ use prefixes::Prefixes;
 #[derive(Clone, Debug)]
 pub(super) struct Index {
     prefixes: Prefixes,
-    infixes: Option<Infixes>,
+    /// With `*.md` in mind, not four bytes.
+    infixes: Option<Infixes<3>>,
+    /// For what is left, such as `*>*` and `*&&*`.
+    short_infixes: Option<Infixes<1>>,
     /// The patterns with no literal to file them under.
     others: Vec<usize>,
 }
 
 impl Index {
     pub fn new(patterns: &[&Pattern]) -> Index {
-        let (mut prefixed, mut infixed, mut others) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut prefixed, mut others) = (BTreeMap::new(), Vec::new());
         for (position, pattern) in patterns.iter().enumerate() {
             match pattern.prefix() {
-                [] if Infixes::can_file(pattern) => infixed.push(position),
                 [] => others.push(position),
                 prefix => prefixed.entry(prefix).or_insert_with(Vec::new).push(position),
             }
         }
-        let infixes = (!infixed.is_empty()).then(|| Infixes::new(patterns, infixed));
-        Index { prefixes: Prefixes::new(&Vec::from_iter(prefixed)), infixes, others }
+        Index {
+            prefixes: Prefixes::new(&Vec::from_iter(prefixed)),
+            infixes: Infixes::take(patterns, &mut others),
+            short_infixes: Infixes::take(patterns, &mut others),
+            others,
+        }
     }
 
     /// The highest position for which `matches` holds.
@@ -40,6 +46,9 @@ impl Index {
         let mut search = Search { matches, floor: 0 };
         self.prefixes.search(value, &mut search);
         if let Some(infixes) = &self.infixes {
+            infixes.search(value, &mut search);
+        }
+        if let Some(infixes) = &self.short_infixes {
             infixes.search(value, &mut search);
         }
         search.try_each(&self.others);
@@ -95,6 +104,13 @@ mod tests {
         assert_eq!(tried(&patterns, "cat a.env"), [4]);
         assert_eq!(tried(&patterns, "hg push --force-with-lease"), [6]);
         assert_eq!(tried(&patterns, "hg push --forge"), [0]);
+    }
+
+    #[test]
+    fn so_too_if_the_literal_is_short() {
+        let patterns = ["*", "*>*", "*&&*", "*.c"];
+        assert_eq!(tried(&patterns, "cat a.h & ls"), [0]);
+        assert_eq!(tried(&patterns, "ls >a && ls"), [1, 2]);
     }
 
     #[test]
