@@ -1,6 +1,6 @@
 //! Every figure in docs/performance.md, with each peer in the same run.
 //!
-//!     cargo bench -- [GROUP…] [CONFIG…]
+//!     cargo bench --bench speed -- [GROUP…] [CONFIG…]
 //!
 //! The groups are `decide`, `eval`, `serve`, `commands` and `hosts`. `decide` also times the bash
 //! rules of each OpenCode config that is named.

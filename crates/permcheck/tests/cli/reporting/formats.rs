@@ -94,13 +94,14 @@ fn markdown_of_many_failures_fits_a_comment_and_says_what_it_leaves_out() {
 
 #[test]
 fn a_broken_report_is_refused() {
-    let sample = sample();
+    let (sample, too_deep) = (sample(), (0..128).fold(json!(0), |inner, _| json!([inner])));
     for (pointer, value, cause) in [
         ("/format", json!(2), "newer permcheck"),
         ("/summary/fail", json!(0), "does not agree"),
         ("/summary/pass", json!(u64::MAX), "does not agree"),
         ("/results/0/subject", json!(3), "no subject"),
         ("/results/0/outcome", json!("fine"), "line 1"),
+        ("/results/1/mismatches/0/observed/effect", too_deep, "recursion limit"),
     ] {
         let mut broken = sample.clone();
         *broken.pointer_mut(pointer).unwrap() = value;
