@@ -5,6 +5,7 @@ mod keeper;
 mod leftovers;
 mod network;
 mod output;
+mod ports;
 mod sandbox;
 
 use std::os::unix::net::UnixStream;
@@ -17,8 +18,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
 pub use leftovers::{Scratch, clean_up};
-pub use network::{Network, free_port};
+pub use network::Network;
 pub use output::{Lines, Tail};
+pub use ports::{Reservation, free_port};
 pub use sandbox::{Isolation, SYSTEM_PATH, Sandbox};
 
 use crate::health::{Timeout, within};

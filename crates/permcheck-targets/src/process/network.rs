@@ -3,10 +3,8 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketType};
@@ -17,18 +15,6 @@ use super::leftovers::Lifeline;
 #[derive(Clone, Default)]
 pub struct Network {
     keeper: Option<Arc<Lifeline>>,
-}
-
-/// Below those that the kernel gives to outgoing connections, which could take one before its use.
-const PORTS: Range<u16> = 20_000..32_768;
-
-/// A loopback port that nothing listens on. They are given out in turn, since a sandbox's
-/// listeners cannot be seen from here, and some are started only later.
-pub fn free_port() -> io::Result<u16> {
-    static TURN: LazyLock<AtomicUsize> = LazyLock::new(|| fastrand::usize(..PORTS.len()).into());
-    let next = |_| PORTS.start + (TURN.fetch_add(1, Ordering::Relaxed) % PORTS.len()) as u16;
-    let is_free = |&port: &u16| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-    PORTS.map(next).find(is_free).ok_or_else(|| io::Error::other("no loopback port is free"))
 }
 
 impl Network {
@@ -82,17 +68,4 @@ pub(super) fn send_socket(lifeline: BorrowedFd) {
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(sockets.as_slice()));
     let _ = net::sendmsg(lifeline, &[IoSlice::new(b"!")], &mut control, SendFlags::empty());
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-
-    #[test]
-    fn no_port_is_given_twice() {
-        let ports = HashSet::<_>::from_iter((0..1000).map(|_| free_port().unwrap()));
-        assert_eq!(ports.len(), 1000);
-    }
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Kind;
 use crate::health::within;
-use crate::process::{Process, Scratch, Tail, free_port};
+use crate::process::{Process, Reservation, Scratch, Tail};
 use crate::settings::{Address, Settings};
 use crate::wire::client::{Endpoint, HttpClient};
 
@@ -32,6 +32,14 @@ pub struct Instance {
     pub process: Option<Process>,
     _stdout: Option<Tail>,
     _scratch: Option<Scratch>,
+    /// Without it, another run's gateway could answer in this one's place.
+    _reservation: Option<Reservation>,
+}
+
+impl Instance {
+    fn at(endpoint: Endpoint) -> Instance {
+        Instance { endpoint, process: None, _stdout: None, _scratch: None, _reservation: None }
+    }
 }
 
 impl Address {
@@ -99,7 +107,8 @@ impl Launcher {
             }
             Address::Command(words) => words,
         };
-        let (scratch, port) = (Scratch::new()?, free_port()?.to_string());
+        let (scratch, reservation) = (Scratch::new()?, Reservation::new()?);
+        let port = reservation.port.to_string();
         let (socket, policy) = (scratch.join("service.sock"), self.write_policy(&scratch, policy)?);
         let values = [
             ("{port}", &*port),
@@ -127,12 +136,8 @@ impl Launcher {
             Kind::Gateway => bail!("a gateway's command needs {{port}}"),
             Kind::Daemon if names("{socket}") => Endpoint::Socket(socket.into()),
             Kind::Daemon => {
-                return Ok(Instance {
-                    endpoint: Endpoint::Hook { command, env },
-                    process: None,
-                    _stdout: None,
-                    _scratch: Some(scratch),
-                });
+                let hook = Instance::at(Endpoint::Hook { command, env });
+                return Ok(Instance { _scratch: Some(scratch), ..hook });
             }
         };
 
@@ -152,7 +157,13 @@ impl Launcher {
         if let Err(error) = listening.await {
             return Err(process.blame(error).await.context(format!("{} did not start", words[0])));
         }
-        Ok(Instance { endpoint, process: Some(process), _stdout, _scratch: Some(scratch) })
+        Ok(Instance {
+            endpoint,
+            process: Some(process),
+            _stdout,
+            _scratch: Some(scratch),
+            _reservation: Some(reservation),
+        })
     }
 
     async fn reach(&self, address: &str) -> Result<Instance> {
@@ -170,7 +181,7 @@ impl Launcher {
             }
         };
         within(START_LIMIT, endpoint.connect()).await?;
-        Ok(Instance { endpoint, process: None, _stdout: None, _scratch: None })
+        Ok(Instance::at(endpoint))
     }
 
     fn write_policy(&self, scratch: &Scratch, rules: &[Rule]) -> Result<String> {

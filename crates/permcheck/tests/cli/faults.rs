@@ -4,6 +4,7 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 
 use permcheck::targets::host::Binary;
+use permcheck::targets::process::Reservation;
 
 use crate::support::{
     BINARY, Project, Run, eventually, opencode, repository, signal, whole_machine,
@@ -100,6 +101,19 @@ fn a_host_does_not_outlive_permcheck() {
         assert!(eventually(|| hosts.iter().all(is_gone)), "{name}");
         assert!(name == "KILL" || fs::read_dir(project.path("tmp")).unwrap().count() == 0);
     }
+}
+
+#[test]
+fn no_other_run_gets_the_port_of_a_gateway_that_has_yet_to_listen() {
+    let project = Project::new(&[]);
+    let file = project.path("port");
+    let gateway = format!("echo {{port}} > '{}'; sleep 100", file.display());
+    let mut run = start(&project, &["check", "gateway", "--", "sh", "-c", &gateway]);
+    let port = || fs::read_to_string(&file).ok()?.trim().parse().ok();
+    assert!(eventually(|| port().is_some()));
+    let second = Reservation::of(port().unwrap());
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert!(second.is_err());
 }
 
 fn install_into(project: &Project, path: &str) -> Child {
