@@ -4,6 +4,7 @@
 pub mod case;
 pub mod corpus;
 pub mod disk;
+pub mod evidence;
 pub mod fuzz;
 pub mod generate;
 pub mod judge;

@@ -7,14 +7,14 @@ use permcheck_core::tools::{Call, CallError};
 use permcheck_core::{Dialect, Effect, Profile, Rule, Ruleset, audit};
 
 use crate::case::{Act, Before, Facts, Layout, Query, Scenario, Script, Seen};
-use crate::target::{Identity, Miss, Observation, Target};
+use crate::target::{Identity, Miss, Observation, Target, TargetKind};
 
 pub struct Reference(pub Profile);
 
 impl Target for Reference {
     fn identity(&self) -> Identity {
         Identity {
-            kind: "evaluator".into(),
+            kind: TargetKind::Evaluator,
             name: "permcheck".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             claims: Some(self.0),
@@ -84,7 +84,7 @@ pub fn play(
     policy: &Policy,
     script: &Script,
 ) -> Result<Vec<Seen>, CallError> {
-    let mut player = Player {
+    let mut run = ModelRun {
         instance: Instance::new(workspace, policy),
         dialect: policy.profile.dialect(),
         auto: script.auto,
@@ -92,22 +92,22 @@ pub fn play(
     let mut outcomes = Vec::new();
     for batch in script.steps.chunk_by(|_, next| next.together) {
         let seat = |act: &Act| {
-            player.instance.seat(&act.session, act.agent.as_deref(), &script.session_rules)
+            run.instance.seat(&act.session, act.agent.as_deref(), &script.session_rules)
         };
         let mut seats = batch.iter().map(seat).collect::<Result<Vec<_>, _>>()?;
         if let Some(subagent) = &batch[0].via {
             let mut task = Call::new("task", subagent);
             task.args.insert("prompt".into(), outcomes.len().into());
-            let delegated = player.play_batch(&[Act::new(task)], &seats[..1])?.remove(0);
+            let delegated = run.play_batch(&[Act::new(task)], &seats[..1])?.remove(0);
             if !delegated.ran {
                 outcomes.extend(batch.iter().map(|_| delegated.clone()));
                 continue;
             }
             let child = format!("subagent of step {}", outcomes.len());
-            let seat = player.instance.subagent_seat(&seats[0], &child, subagent)?;
+            let seat = run.instance.subagent_seat(&seats[0], &child, subagent)?;
             seats.fill(seat);
         }
-        outcomes.extend(player.play_batch(batch, &seats)?);
+        outcomes.extend(run.play_batch(batch, &seats)?);
     }
     let seen = |(outcome, act): (Outcome, &Act)| {
         let events =
@@ -117,13 +117,13 @@ pub fn play(
     Ok(outcomes.into_iter().zip(&script.steps).map(seen).collect())
 }
 
-struct Player<'a> {
+struct ModelRun<'a> {
     instance: Instance<'a>,
     dialect: Dialect,
     auto: bool,
 }
 
-impl Player<'_> {
+impl ModelRun<'_> {
     /// Takes each call as far as it gets, answers the first open prompt, and repeats.
     fn play_batch(&mut self, batch: &[Act], seats: &[Seat]) -> Result<Vec<Outcome>, CallError> {
         let mut attempts = Vec::new();

@@ -53,10 +53,28 @@ impl Miss {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetKind {
+    Evaluator,
+    Host,
+    Plugin,
+    Gateway,
+    Daemon,
+    /// A target of the library user's own.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl std::fmt::Display for TargetKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
-    /// `evaluator`, `host` and so on.
-    pub kind: String,
+    pub kind: TargetKind,
     pub name: String,
     pub version: String,
     /// The profile that the target claims.
@@ -94,9 +112,9 @@ impl<T: Target + ?Sized> Target for Box<T> {
 }
 
 impl Identity {
-    pub fn new(kind: &str, name: &str, version: &str) -> Identity {
+    pub fn new(kind: TargetKind, name: &str, version: &str) -> Identity {
         Identity {
-            kind: kind.into(),
+            kind,
             name: name.into(),
             version: version.into(),
             claims: None,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Trial};
-use permcheck::harness::case::Contract;
 use permcheck::{Corpus, Profile, Reference, Selection};
+use permcheck_harness::case::Contract;
 
 fn main() -> std::process::ExitCode {
     let corpus = Arc::new(Corpus::built_in());

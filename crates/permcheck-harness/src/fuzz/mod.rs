@@ -1,10 +1,10 @@
 //! Plays generated scenarios against a target, and shrinks what breaks a claim to an ordinary case.
 
+mod generated_case;
 mod schedule;
 mod shrink;
 mod simpler;
 mod tally;
-mod trial;
 mod write;
 
 use std::collections::HashMap;
@@ -21,9 +21,9 @@ use crate::Target;
 use crate::generate::{Generator, Terms};
 use crate::ledger::{Ledger, Level};
 use crate::report::{CaseResult, Outcome, Subject};
-use crate::target::Miss;
+use crate::target::{Miss, TargetKind};
+use generated_case::{Breach, GeneratedCase};
 use schedule::Schedule;
-use trial::{Breach, Trial};
 
 /// How long after the end of its time a run may go on, to shrink and confirm a find.
 pub const GRACE: Duration = Duration::from_secs(3);
@@ -75,13 +75,13 @@ impl<'a> Campaign<'a> {
             profile: options.profile.or(identity.claims).unwrap_or(Profile::V1),
             examples: target.examples(),
             ask_becomes: target.ask_becomes(),
-            is_host: identity.kind == "host",
+            is_host: identity.kind == TargetKind::Host,
         };
         // An adapter takes requests in a pipeline. A host or plugin plays a few scenarios side by side.
-        let (batch_limit, candidates_at_once) = match identity.kind.as_str() {
-            "evaluator" => (256, 8),
-            "host" => (256, 6),
-            "plugin" => (8, 2),
+        let (batch_limit, candidates_at_once) = match identity.kind {
+            TargetKind::Evaluator => (256, 8),
+            TargetKind::Host => (256, 6),
+            TargetKind::Plugin => (8, 2),
             _ => (1, 1),
         };
         Campaign {
@@ -151,7 +151,7 @@ impl<'a> Campaign<'a> {
     fn generators(&mut self) -> (Vec<Generator>, Vec<String>) {
         let (mut generators, mut notes) = (Vec::new(), Vec::new());
         let (chosen, is_adapter) =
-            (&self.options.generators, self.target.identity().kind == "evaluator");
+            (&self.options.generators, self.target.identity().kind == TargetKind::Evaluator);
         for generator in Generator::ALL {
             let mut samples =
                 (0..16).map(|number| schedule::draw(generator, 0, number, &self.terms));
@@ -185,16 +185,16 @@ impl<'a> Campaign<'a> {
     /// takes no more.
     fn play(
         &mut self,
-        batch: &[Trial],
+        batch: &[GeneratedCase],
         causes: &mut HashMap<Cause, usize>,
         tally: &Mutex<Tally>,
     ) -> (Vec<usize>, bool) {
         let (mut fresh, mut is_spent, mut has_ended) = (Vec::new(), false, false);
         let (profile, ledger, Options { keep_going, strict, .. }) =
             (self.terms.profile, self.ledger, self.options);
-        let scenarios: Vec<_> = batch.iter().map(|trial| &trial.scenario).collect();
+        let scenarios: Vec<_> = batch.iter().map(|generated| &generated.scenario).collect();
         self.target.observe(&scenarios, &mut |position, observation| {
-            let (trial, tally) = (&batch[position], &mut *tally.lock().unwrap());
+            let (generated, tally) = (&batch[position], &mut *tally.lock().unwrap());
             if let Err(miss @ (Miss::Dead(why) | Miss::Spent(why))) = &observation {
                 tally.notes.extend((!is_spent).then(|| format!("the rest was not run: {why}")));
                 is_spent = true;
@@ -206,9 +206,9 @@ impl<'a> Campaign<'a> {
             if has_ended {
                 return;
             }
-            let played = tally.played.entry(trial.generator).or_default();
+            let played = tally.played.entry(generated.generator).or_default();
             played.0 += 1;
-            trial.assess(&observation, profile, ledger, |outcome, breach| {
+            generated.assess(&observation, profile, ledger, |outcome, breach| {
                 if has_ended {
                     return;
                 }
@@ -223,20 +223,20 @@ impl<'a> Campaign<'a> {
                         tally
                             .unsupported
                             .entry(why.into())
-                            .or_insert_with(|| unsupported(trial, why, profile));
+                            .or_insert_with(|| unsupported(generated, why, profile));
                     }
                     return;
                 };
                 has_ended = !keep_going && outcome.fails_the_run(*strict);
-                let cause = Cause::of(trial, &breach, profile, ledger);
+                let cause = Cause::of(generated, &breach, profile, ledger);
                 if let Some(&known) = causes.get(&cause) {
                     tally.finds[known].count += 1;
                 } else if tally.finds.len() < FIND_LIMIT || has_ended {
                     causes.insert(cause, tally.finds.len());
                     fresh.push(tally.finds.len());
-                    let (trial, observation) = (trial.clone(), observation.clone());
+                    let (generated, observation) = (generated.clone(), observation.clone());
                     tally.finds.push(Find {
-                        trial,
+                        generated,
                         breach,
                         observation,
                         standing: Standing::Open,
@@ -260,7 +260,7 @@ impl<'a> Campaign<'a> {
 
 impl Cause {
     /// A warning is put down to its first should alone.
-    fn of(trial: &Trial, breach: &Breach, profile: Profile, ledger: &Ledger) -> Cause {
+    fn of(generated: &GeneratedCase, breach: &Breach, profile: Profile, ledger: &Ledger) -> Cause {
         let mut requirements = breach.requirements.clone();
         if breach.outcome != Outcome::Fail {
             let is_should = |id: &&str| ledger.requirements[*id].level_in(profile) == Level::Should;
@@ -271,7 +271,7 @@ impl Cause {
                     .filter(|_| breach.outcome == Outcome::Warn),
             );
         }
-        Cause(trial.generator, breach.outcome, requirements)
+        Cause(generated.generator, breach.outcome, requirements)
     }
 }
 
@@ -294,9 +294,12 @@ fn group(finds: &mut Vec<Find>, causes: &mut HashMap<Cause, usize>) {
     *finds = kept;
 }
 
-fn unsupported(trial: &Trial, why: &str, profile: Profile) -> CaseResult {
-    let case =
-        trial.case(format!("{}-{}", trial.generator, trial.number), &Breach::none(), profile);
+fn unsupported(generated: &GeneratedCase, why: &str, profile: Profile) -> CaseResult {
+    let case = generated.case(
+        format!("{}-{}", generated.generator, generated.number),
+        &Breach::none(),
+        profile,
+    );
     CaseResult {
         outcome: Outcome::Unsupported,
         message: Some(why.into()),

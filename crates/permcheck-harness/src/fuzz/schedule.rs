@@ -5,7 +5,7 @@ use std::str::FromStr;
 use arbitrary::Unstructured;
 
 use super::Options;
-use super::trial::Trial;
+use super::generated_case::GeneratedCase;
 use crate::Target;
 use crate::case::{Scenario, Script};
 use crate::generate::{Generator, Terms, small};
@@ -72,7 +72,7 @@ impl Schedule {
         }
     }
 
-    pub fn next(&mut self, target: &dyn Target, terms: &Terms) -> Option<Trial> {
+    pub fn next(&mut self, target: &dyn Target, terms: &Terms) -> Option<GeneratedCase> {
         let mut refusals = 0;
         while self.budget != Some(0) && !self.turns.is_empty() && refusals < PATIENCE {
             let (number, round) = (self.next, self.next / self.turns.len() as u64);
@@ -91,13 +91,13 @@ impl Schedule {
             // The first scenarios are short, so that a slow target too has shown something in time.
             let most = 8 << number.min(16);
             truncate(&mut scenario, self.budget.map_or(most, |budget| budget.min(most)) as usize);
-            let Some(trial) = Trial::new(generator, number, scenario, terms) else {
+            let Some(generated) = GeneratedCase::new(generator, number, scenario, terms) else {
                 refusals += 1;
                 continue;
             };
-            self.budget = self.budget.map(|budget| budget - trial.scenario.steps() as u64);
+            self.budget = self.budget.map(|budget| budget - generated.scenario.steps() as u64);
             if is_ours {
-                return Some(trial);
+                return Some(generated);
             }
             refusals = 0;
         }

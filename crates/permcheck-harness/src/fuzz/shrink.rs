@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::Campaign;
+use super::generated_case::GeneratedCase;
 use super::schedule::truncate;
 use super::simpler::simpler;
 use super::tally::{Find, Standing};
-use super::trial::Trial;
 use crate::case::Scenario;
 use crate::report::Outcome;
 use crate::target::{Miss, Observation};
@@ -55,8 +55,8 @@ impl Campaign<'_> {
             is_first = false;
             publish(&find);
             candidates = simpler(
-                &find.trial.scenario,
-                find.trial.generator.contract(),
+                &find.generated.scenario,
+                find.generated.generator.contract(),
                 &self.terms.examples,
             );
         }
@@ -65,7 +65,7 @@ impl Campaign<'_> {
         self.restart();
         let repeats = if is_error { 1 } else { REPEATS };
         let is_steady = (0..repeats).all(|_| {
-            self.first_to_show(&find, std::slice::from_ref(&find.trial.scenario)).is_some()
+            self.first_to_show(&find, std::slice::from_ref(&find.generated.scenario)).is_some()
         });
         if is_steady {
             Find { standing: Standing::Confirmed, ..find }
@@ -76,34 +76,41 @@ impl Campaign<'_> {
 
     /// The first of `scenarios` that has the outcome of `find`.
     fn first_to_show(&mut self, find: &Find, scenarios: &[Scenario]) -> Option<(usize, Find)> {
-        let Trial { generator, number, .. } = find.trial;
-        let trial = |(position, scenario): (usize, &Scenario)| {
+        let GeneratedCase { generator, number, .. } = find.generated;
+        let generated = |(position, scenario): (usize, &Scenario)| {
             let is_taken = self.target.takes(generator.contract(), scenario);
             Some((
                 position,
-                Trial::new(generator, number, scenario.clone(), &self.terms)
+                GeneratedCase::new(generator, number, scenario.clone(), &self.terms)
                     .filter(|_| is_taken)?,
             ))
         };
-        let trials: Vec<_> = scenarios.iter().enumerate().filter_map(trial).collect();
-        let mut observations = vec![None; trials.len()];
-        let scenarios: Vec<_> = trials.iter().map(|(_, trial)| &trial.scenario).collect();
+        let cases: Vec<_> = scenarios.iter().enumerate().filter_map(generated).collect();
+        let mut observations = vec![None; cases.len()];
+        let scenarios: Vec<_> = cases.iter().map(|(_, generated)| &generated.scenario).collect();
         self.target.observe(&scenarios, &mut |position, observation| {
             observations[position] = Some(observation)
         });
         if observations.iter().flatten().any(was_not_run) {
             self.restart();
         }
-        trials.into_iter().zip(observations).find_map(|((position, trial), observation)| {
+        cases.into_iter().zip(observations).find_map(|((position, generated), observation)| {
             let observation = observation.filter(|observation| !was_not_run(observation))?;
-            let breach_of =
-                |outcome| trial.breach_of(outcome, &observation, self.terms.profile, self.ledger);
+            let breach_of = |outcome| {
+                generated.breach_of(outcome, &observation, self.terms.profile, self.ledger)
+            };
             // A warning may turn out not to depend on the should that it had a part of.
             let worse = breach_of(Outcome::Fail).filter(|_| find.outcome() == Outcome::Warn);
             let breach = worse.or_else(|| breach_of(find.outcome()))?;
             Some((
                 position,
-                Find { trial, breach, observation, standing: Standing::Open, count: find.count },
+                Find {
+                    generated,
+                    breach,
+                    observation,
+                    standing: Standing::Open,
+                    count: find.count,
+                },
             ))
         })
     }
@@ -112,7 +119,7 @@ impl Campaign<'_> {
 /// The broken step alone, and with all that came before it.
 fn shortcuts(find: &Find) -> Vec<Scenario> {
     let step = find.breach.step;
-    let mut prefix = find.trial.scenario.clone();
+    let mut prefix = find.generated.scenario.clone();
     truncate(&mut prefix, step + 1);
     let mut alone = prefix.clone();
     match &mut alone {

@@ -5,8 +5,8 @@ use std::path::Path;
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
+use super::generated_case::{Breach, GeneratedCase};
 use super::to_toml;
-use super::trial::{Breach, Trial};
 use crate::generate::Generator;
 use crate::judge::judge;
 use crate::ledger::{Ledger, Level};
@@ -29,7 +29,7 @@ pub struct Tally {
 /// A broken claim, in the smallest scenario that is known to show it.
 #[derive(Clone)]
 pub struct Find {
-    pub(super) trial: Trial,
+    pub(super) generated: GeneratedCase,
     pub(super) breach: Breach,
     pub(super) observation: Observation,
     pub standing: Standing,
@@ -66,10 +66,10 @@ impl Tally {
 
     /// Each find as a case. Its id tells apart the finds of shards, and of different targets.
     pub fn cases(&self) -> Vec<Case> {
-        let case = |Find { trial, breach, .. }: &Find| {
-            let named = |id| trial.case(id, breach, self.subject.profile);
+        let case = |Find { generated, breach, .. }: &Find| {
+            let named = |id| generated.case(id, breach, self.subject.profile);
             let hash = Sha256::digest(to_toml(&named(String::new())));
-            named(format!("{}-{}-{hash:.6x}", trial.generator, trial.number))
+            named(format!("{}-{}-{hash:.6x}", generated.generator, generated.number))
         };
         self.finds.iter().map(case).collect()
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use permcheck_core::Profile;
 use permcheck_harness::Target;
 use permcheck_harness::case::{Facts, Layout, Scenario};
-use permcheck_harness::target::{Identity, Miss, Observation};
+use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdout;
@@ -63,7 +63,7 @@ impl Evaluator {
             claim => claim.and_then(Result::ok),
         };
         let identity = Identity {
-            kind: "evaluator".into(),
+            kind: TargetKind::Evaluator,
             name: excerpt(if hello.name.is_empty() { &command[0] } else { &hello.name }),
             version: excerpt(&hello.version),
             claims,

@@ -11,7 +11,7 @@ use permcheck_harness::case::Query;
 use serde_json::{Value, json};
 
 use super::Binary;
-use super::stage::{SILENCE_LIMIT, Speaker};
+use super::open_project::{SILENCE_LIMIT, Speaker};
 use crate::excerpt;
 use crate::health::within;
 use crate::http::Connection;

@@ -9,7 +9,7 @@ use permcheck_core::tools::Call;
 use permcheck_harness::case::{Layout, Scenario, Setup};
 use permcheck_harness::target::Miss;
 
-use super::{Binary, Surroundings};
+use super::{Binary, ProcessSetup};
 use crate::process::Isolation;
 
 /// The host tries every rule of a session for each query, so longer lists are slower for all.
@@ -19,17 +19,17 @@ const RULES_PER_SESSION: usize = 150;
 pub type Job<'a> = Vec<(usize, &'a Scenario)>;
 
 /// The jobs for one host process.
-pub struct Shift<'a> {
-    pub surroundings: Surroundings,
+pub struct ProcessPlan<'a> {
+    pub process_setup: ProcessSetup,
     pub jobs: Vec<Job<'a>>,
     pub is_unattended: bool,
 }
 
-/// Plans the shifts, longest first. A long one is split among `workers` processes.
+/// Plans the plans, longest first. A long one is split among `workers` processes.
 pub fn plan<'a>(
     scenarios: impl Iterator<Item = (usize, &'a Scenario)>,
     workers: usize,
-) -> Vec<Shift<'a>> {
+) -> Vec<ProcessPlan<'a>> {
     #[derive(PartialEq, Eq, PartialOrd, Ord)]
     enum Key<'a> {
         Rules(usize),
@@ -65,20 +65,20 @@ pub fn plan<'a>(
             .values()
             .any(|value| value.contains("{project}") || value.contains("{outside}"));
         let alone = (is_unattended || names_project).then_some(position);
-        groups.entry((Surroundings::of(&setup), is_unattended, alone)).or_default().push(job);
+        groups.entry((ProcessSetup::of(&setup), is_unattended, alone)).or_default().push(job);
     }
 
-    let mut shifts = Vec::new();
-    for ((surroundings, is_unattended, _), jobs) in groups {
+    let mut plans = Vec::new();
+    for ((process_setup, is_unattended, _), jobs) in groups {
         let processes = (jobs.len() / 30).clamp(1, workers);
-        shifts.extend((0..processes).map(|first| Shift {
-            surroundings: surroundings.clone(),
+        plans.extend((0..processes).map(|first| ProcessPlan {
+            process_setup: process_setup.clone(),
             jobs: jobs.iter().skip(first).step_by(processes).cloned().collect(),
             is_unattended,
         }));
     }
-    shifts.sort_by_key(|shift| std::cmp::Reverse(shift.jobs.len()));
-    shifts
+    plans.sort_by_key(|plan| std::cmp::Reverse(plan.jobs.len()));
+    plans
 }
 
 /// Refuses a scenario that would make the host run code from the case, or reach outside.

@@ -19,11 +19,11 @@ pub const SMALL_MODEL: &str = "small";
 
 pub enum Signal {
     /// The host wants the model's next message.
-    Model { lane: usize, turn: ModelTurn },
+    Model { conversation: usize, turn: ModelTurn },
     /// A hook fired, or an event came.
     Probe { kind: String, body: Value, reply: oneshot::Sender<Value> },
     /// The host has finished with a prompt.
-    Ended { lane: usize, result: Result<()> },
+    Ended { conversation: usize, result: Result<()> },
 }
 
 pub struct ModelTurn {
@@ -37,14 +37,14 @@ pub struct ModelTurn {
 pub struct Mock(Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Signal>>>>);
 
 /// The prompt by which the model knows which of its conversations it is in.
-pub fn marker(directory: &str, lane: usize) -> String {
-    format!("<permcheck {lane} {directory}>")
+pub fn marker(directory: &str, conversation: usize) -> String {
+    format!("<permcheck {conversation} {directory}>")
 }
 
 fn find_marker(text: &str) -> Option<(usize, &str)> {
-    let (lane, directory) =
+    let (conversation, directory) =
         text.rsplit_once("<permcheck ")?.1.split_once('>')?.0.split_once(' ')?;
-    Some((lane.parse().ok()?, directory))
+    Some((conversation.parse().ok()?, directory))
 }
 
 impl Mock {
@@ -90,12 +90,15 @@ impl Mock {
         let prompt = prompts
             .map(|message| message["content"].to_string())
             .find(|text| find_marker(text).is_some())?;
-        let (lane, directory) = find_marker(&prompt)?;
+        let (conversation, directory) = find_marker(&prompt)?;
         let tools = request["tools"].as_array().into_iter().flatten();
         let offered_tools =
             tools.filter_map(|tool| Some(tool["function"]["name"].as_str()?.to_owned())).collect();
         let (message, scripted) = oneshot::channel();
-        self.send(directory, Signal::Model { lane, turn: ModelTurn { offered_tools, message } });
+        self.send(
+            directory,
+            Signal::Model { conversation, turn: ModelTurn { offered_tools, message } },
+        );
         scripted.await.ok()
     }
 }

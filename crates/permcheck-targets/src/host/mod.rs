@@ -2,19 +2,19 @@
 
 mod api;
 mod binary;
-mod flight;
+mod call_trace;
+mod caller;
+mod files;
+mod installation;
 mod jobs;
 mod mock;
 mod names;
+mod open_project;
 mod oracle;
-mod player;
-mod project;
 mod script;
 mod server;
 mod settings;
-mod site;
-mod stage;
-mod visit;
+mod with_plugin;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -23,21 +23,21 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use permcheck_harness::Target;
 use permcheck_harness::case::{Facts, Scenario};
-use permcheck_harness::target::{Identity, Miss, Observation};
+use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 
 pub use binary::Binary;
+pub(crate) use installation::{Installation, ProcessSetup};
 pub use names::{NameSettings, Names};
-pub(crate) use site::{Site, Surroundings};
-pub(crate) use visit::{Landing, Visit};
+pub(crate) use with_plugin::{CallReport, HostWithPlugin};
 
 use crate::block_on;
 use crate::health::Health;
 use crate::process::Scratch;
-use jobs::{Job, Shift};
+use jobs::{Job, ProcessPlan};
+use open_project::OpenProject;
 use server::Server;
-use stage::Stage;
 
-/// Projects in flight in one process. It has one thread, so more would only wait.
+/// Projects open in one process. It has one thread, so more would only wait.
 const PROJECTS_AT_ONCE: usize = 3;
 
 /// What was seen of each step. One step that broke spoils only its own case.
@@ -45,18 +45,18 @@ type Steps = Vec<Result<Facts, Miss>>;
 
 pub struct Host {
     binary: Binary,
-    /// Started processes with no surroundings, kept because a start takes seconds.
+    /// Started processes with no process_setup, kept because a start takes seconds.
     spare: RefCell<Vec<Server>>,
     health: Health,
 }
 
 impl Host {
     pub fn start(binary: Binary) -> Result<Host> {
-        let server = block_on(Server::start(&binary, &Surroundings::default()))?;
+        let server = block_on(Server::start(&binary, &ProcessSetup::default()))?;
         Ok(Host { binary, spare: RefCell::new(vec![server]), health: Health::default() })
     }
 
-    async fn work(&self, shift: Shift<'_>, seen: &impl Fn(usize, Observation)) {
+    async fn work(&self, plan: ProcessPlan<'_>, seen: &impl Fn(usize, Observation)) {
         let deliver = |job: &Job, steps: Result<Steps, Miss>| {
             let mut steps = steps.map(Vec::into_iter);
             for (position, scenario) in job {
@@ -65,22 +65,22 @@ impl Host {
                 seen(*position, own.map_err(|miss| miss.clone()).and_then(Observation::from_iter));
             }
         };
-        if shift.is_unattended {
-            for job in &shift.jobs {
-                deliver(job, self.run_unattended(&shift.surroundings, job).await);
+        if plan.is_unattended {
+            for job in &plan.jobs {
+                deliver(job, self.run_unattended(&plan.process_setup, job).await);
             }
             return;
         }
-        let mut jobs = shift.jobs.iter();
+        let mut jobs = plan.jobs.iter();
         while jobs.len() > 0 {
-            let server = match self.server(&shift.surroundings).await {
+            let server = match self.server(&plan.process_setup).await {
                 Ok(server) => server,
                 Err(miss) => return jobs.for_each(|job| deliver(job, Err(miss.clone()))),
             };
             // After a failure the process may be dead or stuck, so the other jobs get a new one.
             let is_sound = std::cell::Cell::new(true);
             let run = async |job| {
-                let steps = match run(&server.site, Some(&server), job).await {
+                let steps = match run(&server.installation, Some(&server), job).await {
                     Err(error) => Err(server.blame(error).await),
                     steps => steps,
                 };
@@ -92,18 +92,18 @@ impl Host {
                 .buffer_unordered(PROJECTS_AT_ONCE)
                 .collect::<()>()
                 .await;
-            if is_sound.get() && shift.surroundings == Surroundings::default() {
+            if is_sound.get() && plan.process_setup == ProcessSetup::default() {
                 self.spare.borrow_mut().push(server);
             }
         }
     }
 
-    async fn server(&self, surroundings: &Surroundings) -> Result<Server, Miss> {
+    async fn server(&self, process_setup: &ProcessSetup) -> Result<Server, Miss> {
         self.health.check()?;
-        let spare = self.spare.borrow_mut().pop_if(|_| *surroundings == Surroundings::default());
+        let spare = self.spare.borrow_mut().pop_if(|_| *process_setup == ProcessSetup::default());
         match spare {
             Some(server) => Ok(server),
-            None => Server::start(&self.binary, surroundings)
+            None => Server::start(&self.binary, process_setup)
                 .await
                 .or_else(|error| self.health.note(Err(error))),
         }
@@ -111,21 +111,25 @@ impl Host {
 
     async fn run_unattended(
         &self,
-        surroundings: &Surroundings,
+        process_setup: &ProcessSetup,
         job: &Job<'_>,
     ) -> Result<Steps, Miss> {
         self.health.check()?;
-        let site =
-            Scratch::new().and_then(|scratch| Site::new(&self.binary, surroundings, scratch));
-        let site = Arc::new(site.map_err(Miss::error)?);
-        self.health.note(run(&site, None, job).await)
+        let installation = Scratch::new()
+            .and_then(|scratch| Installation::new(&self.binary, process_setup, scratch));
+        let installation = Arc::new(installation.map_err(Miss::error)?);
+        self.health.note(run(&installation, None, job).await)
     }
 }
 
-async fn run(site: &Arc<Site>, server: Option<&Server>, job: &Job<'_>) -> Result<Steps> {
+async fn run(
+    installation: &Arc<Installation>,
+    server: Option<&Server>,
+    job: &Job<'_>,
+) -> Result<Steps> {
     let first = job[0].1;
-    let mut stage = Stage::new(site, &first.setup().cloned().unwrap_or_default())?;
-    server.iter().for_each(|server| stage.connect(&server.api));
+    let mut project = OpenProject::new(installation, &first.setup().cloned().unwrap_or_default())?;
+    server.iter().for_each(|server| project.connect(&server.api));
     let (mut lists, mut queries, mut acts) = (Vec::new(), Vec::new(), Vec::new());
     for (_, scenario) in job {
         match scenario {
@@ -135,19 +139,19 @@ async fn run(site: &Arc<Site>, server: Option<&Server>, job: &Job<'_>) -> Result
         }
     }
     let steps = match first {
-        Scenario::Rules { .. } => oracle::ask_rules(&mut stage, &lists).await,
-        Scenario::Config { .. } => oracle::ask_config(&mut stage, &queries).await,
+        Scenario::Rules { .. } => oracle::ask_rules(&mut project, &lists).await,
+        Scenario::Config { .. } => oracle::ask_config(&mut project, &queries).await,
         Scenario::Session { script, .. } if script.is_stateless() => {
-            script::play_stateless(&mut stage, acts).await
+            script::play_stateless(&mut project, acts).await
         }
-        Scenario::Session { script, .. } => script::play(&mut stage, script).await,
+        Scenario::Session { script, .. } => script::play(&mut project, script).await,
     };
     match steps {
-        Err(error) if stage::is_refused_config(&error) => {
+        Err(error) if open_project::is_refused_config(&error) => {
             Ok(vec![Ok(Facts::refused()); job.iter().map(|(_, scenario)| scenario.steps()).sum()])
         }
         Ok(steps) => {
-            stage.close().await;
+            project.close().await;
             Ok(steps)
         }
         error => error,
@@ -165,7 +169,7 @@ impl Target for Host {
             format!("the cases were run with {config_file}.json, {folder}/ and {variable_prefix}_*")
         });
         Identity {
-            kind: "host".into(),
+            kind: TargetKind::Host,
             name,
             version,
             claims: Some(profile),
@@ -185,7 +189,7 @@ impl Target for Host {
             screened.map_err(|miss| seen(position, Err(miss))).is_ok()
         });
         let workers = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, 4);
-        let shifts = jobs::plan(playable, workers).into_iter().map(|shift| self.work(shift, &seen));
-        block_on(stream::iter(shifts).buffer_unordered(workers).collect::<()>());
+        let plans = jobs::plan(playable, workers).into_iter().map(|plan| self.work(plan, &seen));
+        block_on(stream::iter(plans).buffer_unordered(workers).collect::<()>());
     }
 }

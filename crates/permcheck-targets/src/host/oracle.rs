@@ -11,8 +11,8 @@ use permcheck_harness::target::Miss;
 use serde_json::json;
 
 use super::Steps;
+use super::open_project::{OpenProject, ProbeMessage, Speaker, is_denial};
 use super::settings::MODEL;
-use super::stage::{Report, Speaker, Stage, is_denial};
 use crate::excerpt;
 
 const TOOL: &str = "permcheck_oracle";
@@ -27,7 +27,7 @@ struct NotOffered;
 ///
 /// The host's built-in catch-all cannot be removed. So a list that has none of its own is asked
 /// twice, above an allow and above a deny, to tell its own answers from those that fall through.
-pub async fn ask_rules(stage: &mut Stage, lists: &[(&[Rule], &[Query])]) -> Result<Steps> {
+pub async fn ask_rules(project: &mut OpenProject, lists: &[(&[Rule], &[Query])]) -> Result<Steps> {
     let bases = |rules: &[Rule]| match rules
         .iter()
         .any(|rule| rule.action == "*" && rule.resource == "*")
@@ -54,7 +54,7 @@ pub async fn ask_rules(stage: &mut Stage, lists: &[(&[Rule], &[Query])]) -> Resu
             );
         }
     }
-    let mut effects = ask(stage, None, all_rules, &all_queries).await?.into_iter();
+    let mut effects = ask(project, None, all_rules, &all_queries).await?.into_iter();
     let per_query =
         lists.iter().flat_map(|(rules, queries)| queries.iter().map(|_| bases(rules).len()));
     let answer = |count| match effects.by_ref().take(count).collect::<Vec<_>>()[..] {
@@ -68,15 +68,15 @@ pub async fn ask_rules(stage: &mut Stage, lists: &[(&[Rule], &[Query])]) -> Resu
 }
 
 /// Queries to the rules that the project's config gives each agent.
-pub async fn ask_config(stage: &mut Stage, queries: &[Query]) -> Result<Steps> {
+pub async fn ask_config(project: &mut OpenProject, queries: &[Query]) -> Result<Steps> {
     let mut by_agent = IndexMap::<_, Vec<_>>::new();
-    for (position, query) in stage.fill(&queries.to_vec()).into_iter().enumerate() {
+    for (position, query) in project.fill(&queries.to_vec()).into_iter().enumerate() {
         by_agent.entry(query.agent.clone()).or_default().push((position, query));
     }
     let mut steps = vec![Ok(Facts::default()); queries.len()];
     for (agent, numbered) in by_agent {
         let (positions, queries): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
-        let answers = match ask(stage, agent.clone(), Vec::new(), &queries).await {
+        let answers = match ask(project, agent.clone(), Vec::new(), &queries).await {
             Err(error) if agent.is_some() && error.is::<NotOffered>() => {
                 let why = "the host lets no session give this agent the tool that asks its rules";
                 vec![Err(Miss::Unsupported(why.into())); queries.len()]
@@ -89,33 +89,36 @@ pub async fn ask_config(stage: &mut Stage, queries: &[Query]) -> Result<Steps> {
 }
 
 async fn ask(
-    stage: &mut Stage,
+    project: &mut OpenProject,
     agent: Option<String>,
     rules: Vec<Rule>,
     queries: &[Query],
 ) -> Result<Vec<Effect>> {
-    if !stage.site.binary.is_v2() {
-        return ask_through_tool(stage, agent, rules, queries).await;
+    if !project.installation.binary.is_v2() {
+        return ask_through_tool(project, agent, rules, queries).await;
     }
-    let (session, api) = (stage.open_session(&rules).await?, stage.api()?);
+    let (session, api) = (project.open_session(&rules).await?, project.api()?);
     let answers = queries.iter().map(|query| api.evaluate(&session, query));
     stream::iter(answers).buffered(QUERIES_AT_ONCE).try_collect().await
 }
 
 async fn ask_through_tool(
-    stage: &mut Stage,
+    project: &mut OpenProject,
     agent: Option<String>,
     mut rules: Vec<Rule>,
     queries: &[Query],
 ) -> Result<Vec<Effect>> {
     rules.push(Rule::new(TOOL, "*", Effect::Allow));
-    let lane = stage.open_lane(&rules).await?;
-    stage.cue(lane, &Speaker { agent, model: MODEL }).await?;
-    ensure!(stage.offers(lane, TOOL), NotOffered);
-    stage.say(lane, vec![("oracle".into(), Call::new(TOOL, ""))]);
+    let conversation = project.open_conversation(&rules).await?;
+    project.cue(conversation, &Speaker { agent, model: MODEL }).await?;
+    ensure!(project.offers(conversation, TOOL), NotOffered);
+    project.say(conversation, vec![("oracle".into(), Call::new(TOOL, ""))]);
     let answers: Vec<String> = loop {
-        ensure!(stage.is_busy(lane), "the host did not run the tool of permcheck's plugin");
-        let Some(Report { kind, body, reply }) = stage.next().await? else { continue };
+        ensure!(
+            project.is_busy(conversation),
+            "the host did not run the tool of permcheck's plugin"
+        );
+        let Some(ProbeMessage { kind, body, reply }) = project.next().await? else { continue };
         match kind.as_str() {
             "oracle.queries" => drop(reply.send(json!({ "queries": queries }))),
             "oracle.answers" => {

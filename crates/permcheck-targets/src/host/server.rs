@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::api::Api;
 use super::binary::Binary;
-use super::site::{Running, Site, Surroundings};
+use super::installation::{Installation, ProcessSetup, Running};
 use crate::health::within;
 use crate::process::{Scratch, free_port};
 
@@ -18,26 +18,30 @@ pub const START_LIMIT: Duration = Duration::from_secs(25);
 pub struct Server {
     running: Mutex<Running>,
     pub api: Api,
-    pub site: Arc<Site>,
+    pub installation: Arc<Installation>,
 }
 
 impl Server {
-    pub async fn start(binary: &Binary, surroundings: &Surroundings) -> Result<Server> {
-        Server::start_at(Arc::new(Site::new(binary, surroundings, Scratch::new()?)?), None).await
+    pub async fn start(binary: &Binary, process_setup: &ProcessSetup) -> Result<Server> {
+        Server::start_at(Arc::new(Installation::new(binary, process_setup, Scratch::new()?)?), None)
+            .await
     }
 
     /// Starts the process in `directory`, or else in the home directory.
-    pub async fn start_at(site: Arc<Site>, directory: Option<&str>) -> Result<Server> {
+    pub async fn start_at(
+        installation: Arc<Installation>,
+        directory: Option<&str>,
+    ) -> Result<Server> {
         let port = free_port()?;
         let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect();
-        let mut command = site.command()?;
+        let mut command = installation.command()?;
         if let Some(directory) = directory {
             command.current_dir(directory);
         }
         command.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
-        command.env(site.binary.names.variable("SERVER_PASSWORD"), &password);
-        let mut running = site.start(command).context("the host did not start")?;
-        let api = Api::new(&site.binary, running.process.network.clone(), port, &password);
+        command.env(installation.binary.names.variable("SERVER_PASSWORD"), &password);
+        let mut running = installation.start(command).context("the host did not start")?;
+        let api = Api::new(&installation.binary, running.process.network.clone(), port, &password);
         let listening = within(START_LIMIT, async {
             tokio::select! {
                 () = api.until_healthy() => Ok(()),
@@ -47,7 +51,7 @@ impl Server {
         if let Err(error) = listening.await {
             return Err(running.process.blame(error).await.context("the host did not start"));
         }
-        Ok(Server { running: Mutex::new(running), api, site })
+        Ok(Server { running: Mutex::new(running), api, installation })
     }
 
     pub async fn blame(&self, error: anyhow::Error) -> anyhow::Error {

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
+use super::installation::Installation;
 use super::mock::{self, SMALL_MODEL};
-use super::site::Site;
 
 /// The host offers its patch tool, in place of `edit` and `write`, only to models with such a name.
 pub const PATCH_MODEL: &str = "gpt-5";
@@ -27,26 +27,30 @@ const SWITCHED_OFF: [&str; 12] = [
 ];
 
 /// `inline` is the config that the case wants in `OPENCODE_CONFIG_CONTENT`.
-pub fn variables(site: &Site, inline: Option<&String>) -> Result<Vec<(String, String)>> {
+pub fn variables(
+    installation: &Installation,
+    inline: Option<&String>,
+) -> Result<Vec<(String, String)>> {
     let switches = SWITCHED_OFF.map(|feature| format!("DISABLE_{feature}"));
     let switches = switches.iter().map(|name| (name.as_str(), "1".into()));
     let of_host = switches.chain([
         ("EXPERIMENTAL_DISABLE_FILEWATCHER", "1".into()),
         ("DB", ":memory:".into()),
-        ("MODELS_PATH", site.scratch.join("models.json")),
-        ("CONFIG_CONTENT", config(site, inline)?.to_string()),
+        ("MODELS_PATH", installation.scratch.join("models.json")),
+        ("CONFIG_CONTENT", config(installation, inline)?.to_string()),
     ]);
-    let of_host = of_host.map(|(suffix, value)| (site.binary.names.variable(suffix), value));
+    let of_host =
+        of_host.map(|(suffix, value)| (installation.binary.names.variable(suffix), value));
     let others = [
-        ("SHELL".into(), site.scratch.join("stub/bash")),
-        ("PERMCHECK_MOCK".into(), site.mock_url()),
-        ("PERMCHECK_ORACLE".into(), if site.has_guest() { "" } else { "1" }.into()),
+        ("SHELL".into(), installation.scratch.join("stub/bash")),
+        ("PERMCHECK_MOCK".into(), installation.mock_url()),
+        ("PERMCHECK_ORACLE".into(), if installation.has_plugin() { "" } else { "1" }.into()),
     ];
     Ok(of_host.chain(others).collect())
 }
 
 /// permcheck's settings go in the last layer, so that no case can name a real shell or model.
-fn config(site: &Site, inline: Option<&String>) -> Result<Value> {
+fn config(installation: &Installation, inline: Option<&String>) -> Result<Value> {
     let inline = inline.map(|text| {
         serde_json::from_str(text).context("OPENCODE_CONFIG_CONTENT must be plain JSON")
     });
@@ -55,15 +59,19 @@ fn config(site: &Site, inline: Option<&String>) -> Result<Value> {
         "model": format!("mock/{MODEL}"),
         "small_model": format!("mock/{SMALL_MODEL}"),
         "enabled_providers": ["mock"],
-        "shell": site.scratch.join("stub/bash"),
+        "shell": installation.scratch.join("stub/bash"),
         "share": "disabled",
         "autoupdate": false,
         "snapshot": false,
         "lsp": false,
         "formatter": false,
     });
-    site.scratch.write("probe/report.js", include_str!("probe/report.js"))?;
-    let own = if site.binary.is_v2() { v2_config(site)? } else { v1_config(site)? };
+    installation.scratch.write("probe/report.js", include_str!("probe/report.js"))?;
+    let own = if installation.binary.is_v2() {
+        v2_config(installation)?
+    } else {
+        v1_config(installation)?
+    };
     config.extend(
         [common, own]
             .iter()
@@ -74,35 +82,38 @@ fn config(site: &Site, inline: Option<&String>) -> Result<Value> {
     Ok(config.into())
 }
 
-fn v1_config(site: &Site) -> Result<Value> {
+fn v1_config(installation: &Installation) -> Result<Value> {
     // Last, so that it sees a call only if no plugin before it threw.
-    let probe =
-        format!("file://{}", site.scratch.write("probe/index.js", include_str!("probe/v1.js"))?);
+    let probe = format!(
+        "file://{}",
+        installation.scratch.write("probe/index.js", include_str!("probe/v1.js"))?
+    );
     let model = json!({ "tool_call": true });
     Ok(json!({
         "provider": { "mock": {
             "npm": "@ai-sdk/openai-compatible",
-            "options": { "baseURL": site.mock_url() + "/v1", "apiKey": "none" },
+            "options": { "baseURL": installation.mock_url() + "/v1", "apiKey": "none" },
             "models": { MODEL: model, PATCH_MODEL: model, SMALL_MODEL: model },
         } },
-        "plugin": ([&site.surroundings.plugins[..], &[probe.into()]].concat()),
-        "mcp": servers(site),
+        "plugin": ([&installation.process_setup.plugins[..], &[probe.into()]].concat()),
+        "mcp": servers(installation),
     }))
 }
 
-fn v2_config(site: &Site) -> Result<Value> {
-    let guests = site.surroundings.plugins.iter().enumerate();
-    let mut plugins =
-        guests.map(|(number, entry)| v2_plugin(site, number, entry)).collect::<Result<Vec<_>>>()?;
-    site.scratch.write("probe/index.js", include_str!("probe/v2.js"))?;
-    plugins.push(site.scratch.join("probe").into());
-    let mut servers = servers(site);
+fn v2_config(installation: &Installation) -> Result<Value> {
+    let guests = installation.process_setup.plugins.iter().enumerate();
+    let mut plugins = guests
+        .map(|(number, entry)| v2_plugin(installation, number, entry))
+        .collect::<Result<Vec<_>>>()?;
+    installation.scratch.write("probe/index.js", include_str!("probe/v2.js"))?;
+    plugins.push(installation.scratch.join("probe").into());
+    let mut servers = servers(installation);
     // Else the model reaches their tools only through code of its own.
     servers.values_mut().for_each(|server| server["codemode"] = false.into());
     Ok(json!({
         "providers": { "mock": {
             "package": "@opencode/ai/providers/openai-compatible",
-            "settings": { "baseURL": site.mock_url() + "/v1", "apiKey": "none" },
+            "settings": { "baseURL": installation.mock_url() + "/v1", "apiKey": "none" },
             "models": { MODEL: {}, PATCH_MODEL: {}, SMALL_MODEL: {} },
         } },
         "plugins": plugins,
@@ -111,26 +122,27 @@ fn v2_config(site: &Site) -> Result<Value> {
 }
 
 /// V2's form of an entry of V1's `plugin` list. It takes only folders, so a file gets one around it.
-fn v2_plugin(site: &Site, number: usize, entry: &Value) -> Result<Value> {
+fn v2_plugin(installation: &Installation, number: usize, entry: &Value) -> Result<Value> {
     let url = entry.get(0).unwrap_or(entry);
     let mut package = url.as_str().context("a plugin is named by its URL")?.to_owned();
     if !std::path::Path::new(package.trim_start_matches("file://")).is_dir() {
         let module = format!("import * as plugin from {url}\nexport default plugin.default\n");
-        site.scratch.write(&format!("guest-{number}/index.js"), &module)?;
-        package = site.scratch.join(&format!("guest-{number}"));
+        installation.scratch.write(&format!("guest-{number}/index.js"), &module)?;
+        package = installation.scratch.join(&format!("guest-{number}"));
     }
     Ok(json!({ "package": package, "options": entry.get(1).unwrap_or(&json!({})) }))
 }
 
-fn servers(site: &Site) -> Map<String, Value> {
+fn servers(installation: &Installation) -> Map<String, Value> {
     let server = |tools| {
-        let url = site.mock_url() + &mock::mcp_path(tools);
-        match &site.surroundings.mcp_relay[..] {
+        let url = installation.mock_url() + &mock::mcp_path(tools);
+        match &installation.process_setup.mcp_relay[..] {
             [] => json!({ "type": "remote", "url": url, "oauth": false }),
             relay => json!({ "type": "local", "command": ([relay, &[url]].concat()) }),
         }
     };
-    site.surroundings
+    installation
+        .process_setup
         .mcp
         .iter()
         .map(|(name, tools)| (name.clone(), server(tools.as_slice())))

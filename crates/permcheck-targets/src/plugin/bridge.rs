@@ -12,10 +12,10 @@ use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::net::tcp::OwnedWriteHalf;
 use tokio::sync::{oneshot, watch};
 
-use super::Guest;
+use super::PluginUnderTest;
 use super::log::Log;
 use crate::health::{Timeout, within};
-use crate::host::Site;
+use crate::host::Installation;
 use crate::process::{Lines, Network, Process, free_port};
 use crate::{Task, excerpt};
 
@@ -88,16 +88,25 @@ impl Shared {
 }
 
 impl Bridge {
-    pub async fn start(guest: &Guest, site: &Site, directory: &str, log: &Log) -> Result<Bridge> {
-        let mut command = site.command()?;
+    pub async fn start(
+        plugin: &PluginUnderTest,
+        installation: &Installation,
+        directory: &str,
+        log: &Log,
+    ) -> Result<Bridge> {
+        let mut command = installation.command()?;
         command.env("BUN_BE_BUN", "1").env_remove("OPENCODE_CONFIG_CONTENT").current_dir(directory);
         // As in the host, a project's .env is no source of variables.
         command.args([
             "--no-install",
             "--env-file=/dev/null",
-            &guest.support.folder.join("bridge.js"),
+            &plugin.support.folder.join("bridge.js"),
         ]);
-        let mut process = site.binary.spawn(command, &site.scratch, &site.surroundings.readable)?;
+        let mut process = installation.binary.spawn(
+            command,
+            &installation.scratch,
+            &installation.process_setup.readable,
+        )?;
         let shared =
             Shared { state: watch::Sender::default(), awaited: Arc::default(), log: log.clone() };
         let stdout = shared.follow(process.stdout.take().context("stdout is piped")?);

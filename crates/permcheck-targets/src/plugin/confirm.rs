@@ -3,7 +3,7 @@
 use permcheck_harness::case::{Fact, Facts, Hosting, Script, Setup};
 use permcheck_harness::target::Observation;
 
-use super::{Guest, real};
+use super::{PluginUnderTest, real};
 
 pub struct Play<'a> {
     pub position: usize,
@@ -12,7 +12,7 @@ pub struct Play<'a> {
 }
 
 /// Plays each case in a simulated host of its own, and all of them in one real host.
-pub async fn confirm(guest: &Guest, cases: &[Play<'_>]) -> Vec<Observation> {
+pub async fn confirm(plugin: &PluginUnderTest, cases: &[Play<'_>]) -> Vec<Observation> {
     let steps = cases.iter().flat_map(|case| case.script.steps.clone()).collect();
     let offline = cases.iter().all(|case| case.script.plugin.offline);
     let script = Script {
@@ -21,9 +21,9 @@ pub async fn confirm(guest: &Guest, cases: &[Play<'_>]) -> Vec<Observation> {
         ..Script::default()
     };
     let simulated = futures_util::future::join_all(
-        cases.iter().map(|case| guest.simulate(case.setup, case.script)),
+        cases.iter().map(|case| plugin.simulate(case.setup, case.script)),
     );
-    let (simulated, real) = tokio::join!(simulated, real::observe(guest, cases[0].setup, &script));
+    let (simulated, real) = tokio::join!(simulated, real::observe(plugin, cases[0].setup, &script));
     let mut real = real.map(Vec::into_iter);
     let each = cases.iter().zip(simulated).map(|(case, simulated)| {
         overlay(

@@ -13,12 +13,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 
-use super::Guest;
+use super::PluginUnderTest;
 use super::backend::tool_output;
 use super::bridge::Bridge;
+use super::environment::is_same_call;
 use super::log::Log;
 use super::sdk_server::State;
-use super::trial::is_same_call;
 use crate::process::Scratch;
 
 /// The hooks that every V1 release fires.
@@ -38,8 +38,8 @@ pub const LIVE_HOOKS: [&str; 10] = [
 /// How long a plugin gets to answer a prompt, after its `event` hook has returned.
 const REPLY_PATIENCE: Duration = Duration::from_millis(100);
 
-pub struct Player<'a> {
-    pub guest: &'a Guest,
+pub struct SimulatedHost<'a> {
+    pub plugin: &'a PluginUnderTest,
     pub bridge: &'a Bridge,
     pub hooks: &'a [String],
     pub state: &'a Arc<Mutex<State>>,
@@ -74,7 +74,7 @@ pub struct Ids {
     pub call: String,
 }
 
-impl Player<'_> {
+impl SimulatedHost<'_> {
     /// The facts of one step, and when its hooks were done.
     pub async fn play(&self, step: usize, act: &Act) -> Result<(Facts, Instant)> {
         let mut ids = Ids {
@@ -88,7 +88,7 @@ impl Player<'_> {
             let (facts, ended) = self
                 .attempt(
                     step,
-                    &Act::new(self.guest.in_host_words(&Call::new("task", subagent))),
+                    &Act::new(self.plugin.in_host_words(&Call::new("task", subagent))),
                     &seat,
                     &task_ids,
                 )
@@ -206,7 +206,7 @@ impl Player<'_> {
     }
 
     pub async fn before(&self, hook: &str, call: &Call, ids: &Ids) -> Result<Fired> {
-        if self.guest.binary.is_v2() {
+        if self.plugin.binary.is_v2() {
             return self.v2_before(hook, call, ids).await;
         }
         let input = json!({ "tool": call.tool, "sessionID": ids.session, "callID": ids.call });
@@ -283,7 +283,7 @@ impl Player<'_> {
             None => json!({ "content": [{ "type": "text", "text": text }] }),
         };
         let start = Instant::now();
-        let fired = match self.guest.binary.is_v2() {
+        let fired = match self.plugin.binary.is_v2() {
             true => self.v2_after(call, &text, ids).await?,
             false => self.fire("tool.execute.after", &input, output).await?,
         };
@@ -298,7 +298,7 @@ impl Player<'_> {
         let request = json!({ "name": name, "input": input, "output": output });
         let fired: Fired = self
             .bridge
-            .ask("hook", request, &format!("in {name}"), self.guest.hook_limit())
+            .ask("hook", request, &format!("in {name}"), self.plugin.hook_limit())
             .await?;
         match (&fired.error, fired.output.get("status")) {
             (Some(error), _) => self.log.note(format_args!("{name} throws: {error}")),
@@ -320,7 +320,7 @@ impl Player<'_> {
             let request = json!({ "event": { "type": kind, "properties": properties } });
             // The host does not wait for this hook, so a slow one is no fault.
             let _ = tokio::time::timeout(
-                self.guest.timeout * 2,
+                self.plugin.timeout * 2,
                 self.bridge.ask::<Value>("event", request, "in event", Duration::MAX),
             )
             .await;

@@ -6,14 +6,14 @@ use anyhow::Result;
 use permcheck_core::tools::{Call, Check, action_of};
 use serde_json::{Value, json};
 
-use super::hooks::{Fired, Ids, Player};
+use super::hooks::{Fired, Ids, SimulatedHost};
 
 const VERDICT_WORDS: [&str; 8] =
     ["deny", "denied", "block", "reject", "abort", "cancel", "false", "\"ask\""];
 
-impl Player<'_> {
+impl SimulatedHost<'_> {
     pub async fn ignored(&self, call: &Call, before: &Fired, ids: &Ids) -> Result<Vec<String>> {
-        let harmless = self.guest.in_host_words(&Call::new("bash", "true"));
+        let harmless = self.plugin.in_host_words(&Call::new("bash", "true"));
         let (again, control) = (
             Ids { call: format!("{}_again", ids.call), ..ids.clone() },
             Ids { call: format!("{}_control", ids.call), ..ids.clone() },
@@ -28,7 +28,7 @@ impl Player<'_> {
             ignored.push(format!("a hook returns or sets the verdict {verdict}, which the host does not look at; a throw blocks"));
         }
 
-        if !self.guest.fires_permission_ask() && !self.guest.binary.is_v2() {
+        if !self.plugin.fires_permission_ask() && !self.plugin.binary.is_v2() {
             let status = async |call: &Call, ids| {
                 let resources = vec![call.value().unwrap_or("*").to_owned()];
                 let fired = self
@@ -49,7 +49,7 @@ impl Player<'_> {
         }
 
         let is_unknown = |hook: &&String| {
-            !self.guest.fires(hook)
+            !self.plugin.fires(hook)
                 && !hook.starts_with("experimental.")
                 && !matches!(hook.as_str(), "permission.ask" | "dispose")
         };

@@ -2,18 +2,18 @@
 
 mod backend;
 mod bridge;
+mod code;
 mod confirm;
-mod guest;
+mod environment;
 mod hooks;
 mod inspect;
 mod log;
 mod real;
 mod sdk_server;
 mod simulated;
-mod subject;
 mod support;
 mod templates;
-mod trial;
+mod under_test;
 mod v2_hooks;
 mod warnings;
 
@@ -27,15 +27,15 @@ use permcheck_core::session::Reply;
 use permcheck_core::tools::Call;
 use permcheck_harness::Target;
 use permcheck_harness::case::{Act, Answer, Backend, Contract, Examples, Fact, FailMode, Scenario};
-use permcheck_harness::target::{Identity, Miss, Observation};
+use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 
 use crate::host::Binary;
 use crate::npm::Source;
 use crate::settings::Settings;
 use crate::{block_on, stock};
+use code::PluginCode;
 use confirm::{Play, confirm, overlay};
-use guest::Guest;
-use subject::Subject;
+use under_test::PluginUnderTest;
 
 /// Plugins of our own that meet each contract.
 pub const EXAMPLES: [(Contract, &str); 3] = [
@@ -60,23 +60,23 @@ pub enum Realism {
 
 /// A guard is checked in both pinned hosts, since one that is made for V1 silently vanishes on V2.
 pub fn start(source: &Source, settings: &Settings) -> Result<Vec<Box<dyn Target>>> {
-    let subject = Rc::new(Subject::find(source)?);
+    let code = Rc::new(PluginCode::find(source)?);
     let pinned = |spec: &str| spec.parse::<Source>().map_err(anyhow::Error::msg);
     let host = settings.host.clone().map_or_else(|| pinned(Binary::PINNED_V1), Ok)?;
-    let first = Plugin::new(subject.clone(), settings.binary(&host)?, settings)?;
-    if settings.host.is_some() || first.guest.contract != Contract::Guard {
+    let first = PluginTarget::new(code.clone(), settings.binary(&host)?, settings)?;
+    if settings.host.is_some() || first.plugin.contract != Contract::Guard {
         return Ok(vec![Box::new(first)]);
     }
     // What it denies on V1, it must deny on V2.
     let same_calls = Settings { denies: first.examples.denies.clone(), ..settings.clone() };
     let mut second =
-        Plugin::new(subject, settings.binary(&pinned(Binary::PINNED_V2)?)?, &same_calls)?;
+        PluginTarget::new(code, settings.binary(&pinned(Binary::PINNED_V2)?)?, &same_calls)?;
     second.examples.suspects = first.examples.suspects.clone();
     Ok(vec![Box::new(first), Box::new(second)])
 }
 
-pub struct Plugin {
-    guest: Guest,
+pub struct PluginTarget {
+    plugin: PluginUnderTest,
     examples: Examples,
     fail_mode: Option<FailMode>,
     notes: Vec<String>,
@@ -84,8 +84,8 @@ pub struct Plugin {
     faults: BTreeSet<(bool, Answer)>,
 }
 
-impl Plugin {
-    fn new(subject: Rc<Subject>, binary: Binary, settings: &Settings) -> Result<Plugin> {
+impl PluginTarget {
+    fn new(code: Rc<PluginCode>, binary: Binary, settings: &Settings) -> Result<PluginTarget> {
         let contract = match (settings.contract, &settings.wire) {
             (None | Some(Contract::Guard), Some(_)) => Contract::Backend,
             (Some(Contract::Host | Contract::Service), _) => {
@@ -98,9 +98,9 @@ impl Plugin {
             contract == Contract::Guard || !has_examples,
             "--denies and --allows are for a guard that has no backend"
         );
-        let guest = Guest::new(subject, binary, contract, settings)?;
-        let mut plugin = Plugin {
-            guest,
+        let plugin = PluginUnderTest::new(code, binary, contract, settings)?;
+        let mut plugin = PluginTarget {
+            plugin,
             examples: Examples::default(),
             fail_mode: None,
             notes: Vec::new(),
@@ -125,9 +125,9 @@ impl Plugin {
 
     /// Finds the examples. A guard that works by means which are not simulated goes to the real host.
     fn discover(&mut self) {
-        let Settings { denies, allows, realism, .. } = self.guest.settings.clone();
+        let Settings { denies, allows, realism, .. } = self.plugin.settings.clone();
         let try_out = |calls: &[Call], is_real| {
-            self.guest.try_out(calls.iter().cloned().map(Act::new), is_real)
+            self.plugin.try_out(calls.iter().cloned().map(Act::new), is_real)
         };
         let attempt = |is_real| {
             let found = stock::discover(&denies, &allows, |calls| try_out(calls, is_real));
@@ -138,17 +138,17 @@ impl Plugin {
             (stops_all && !found.examples.denies.is_empty(), found)
         };
         let (works, mut found) = attempt(false);
-        let can_ask_real = realism != Realism::None && self.guest.load_failure.get().is_none();
+        let can_ask_real = realism != Realism::None && self.plugin.load_failure.get().is_none();
         if !works
             && can_ask_real
             && let (true, real) = attempt(true)
         {
             found = real;
             found.notes.push("it blocks by means that the simulated host lacks".into());
-            self.guest.settings.realism = Realism::All;
+            self.plugin.settings.realism = Realism::All;
         }
         (self.examples, self.notes) = (found.examples, found.notes);
-        self.notes.extend(self.guest.load_failure.get().map(|_| {
+        self.notes.extend(self.plugin.load_failure.get().map(|_| {
             "the plugin is absent from this host, which runs every tool unguarded".into()
         }));
     }
@@ -158,7 +158,7 @@ impl Plugin {
             backend: Backend { answers: Answer::Status500, ..Backend::default() },
             ..Act::new(Call::new("bash", "make"))
         };
-        if self.guest.try_out([act].into_iter(), false) == [Some(true)] {
+        if self.plugin.try_out([act].into_iter(), false) == [Some(true)] {
             FailMode::Closed
         } else {
             FailMode::Open
@@ -180,9 +180,9 @@ impl Plugin {
     }
 }
 
-impl Target for Plugin {
+impl Target for PluginTarget {
     fn identity(&self) -> Identity {
-        let Guest { subject, binary, contract, settings, .. } = &self.guest;
+        let PluginUnderTest { code, binary, contract, settings, .. } = &self.plugin;
         let how = match settings.realism {
             Realism::None => "simulated only",
             Realism::Headlines => {
@@ -196,19 +196,19 @@ impl Target for Plugin {
         Identity {
             claims: Some(binary.profile().0),
             notes,
-            ..Identity::new("plugin", &subject.name, &subject.version)
+            ..Identity::new(TargetKind::Plugin, &code.name, &code.version)
         }
     }
 
     fn takes(&self, contract: Contract, scenario: &Scenario) -> bool {
         let Scenario::Session { script, .. } = scenario else { return false };
-        let wire = &self.guest.wire;
+        let wire = &self.plugin.wire;
         let fits_wire = |act: &Act| match act.backend.answers {
             Answer::Ask => wire.ask_becomes.is_none(),
             Answer::Empty | Answer::NoDecision => wire.silence.is_none(),
             _ => true,
         };
-        contract == self.guest.contract
+        contract == self.plugin.contract
             && script.plugin.fail_mode.zip(self.fail_mode).is_none_or(|(wanted, own)| wanted == own)
             && script.steps.iter().all(fits_wire)
     }
@@ -218,18 +218,18 @@ impl Target for Plugin {
     }
 
     fn revive(&mut self) {
-        self.guest.health = Default::default();
+        self.plugin.health = Default::default();
     }
 
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
-        let (guest, faults, seen) =
-            (&self.guest, RefCell::new(&mut self.faults), RefCell::new(seen));
+        let (plugin, faults, seen) =
+            (&self.plugin, RefCell::new(&mut self.faults), RefCell::new(seen));
         let deliver = |case: &Play, observation: Observation| {
             let steps = case.script.steps.iter().zip(observation.iter().flatten());
             let injected = steps.filter(|(act, _)| {
                 act.backend.answers.is_fault()
                     && act.reply == Reply::Once
-                    && guest.contract == Contract::Backend
+                    && plugin.contract == Contract::Backend
             });
             faults.borrow_mut().extend(injected.filter_map(|(act, facts)| {
                 Some((facts.0.get(&Fact::Ran)?.as_bool()?, act.backend.answers))
@@ -244,7 +244,7 @@ impl Target for Plugin {
                 _ => None,
             })
             .collect();
-        let without_examples = guest.load_failure.get().map_or_else(stock::nothing_denied, |_| {
+        let without_examples = plugin.load_failure.get().map_or_else(stock::nothing_denied, |_| {
             "the plugin did not load, so it denies nothing".into()
         });
         cases.sort_by_key(|case| {
@@ -257,7 +257,7 @@ impl Target for Plugin {
         cases
             .extract_if(.., |case| case.script.steps.is_empty())
             .for_each(|case| deliver(&case, Err(Miss::Error(without_examples.clone()))));
-        let realism = guest.settings.realism;
+        let realism = plugin.settings.realism;
         let headlines: Vec<_> = cases
             .extract_if(.., |case| realism == Realism::Headlines && case.script.plugin.confirm)
             .collect();
@@ -266,20 +266,20 @@ impl Target for Plugin {
             for group in headlines.chunk_by(|a, b| a.setup == b.setup) {
                 group
                     .iter()
-                    .zip(confirm(guest, group).await)
+                    .zip(confirm(plugin, group).await)
                     .for_each(|(case, observation)| deliver(case, observation));
             }
         };
         let others = stream::iter(&cases).for_each_concurrent(CASES_AT_ONCE, async |case| {
-            let simulated = guest.simulate(case.setup, case.script);
+            let simulated = plugin.simulate(case.setup, case.script);
             deliver(
                 case,
                 match realism {
                     Realism::All if case.script.plugin.loading => overlay(
                         simulated.await,
-                        real::observe(guest, case.setup, case.script).await,
+                        real::observe(plugin, case.setup, case.script).await,
                     ),
-                    Realism::All => real::observe(guest, case.setup, case.script).await,
+                    Realism::All => real::observe(plugin, case.setup, case.script).await,
                     _ => simulated.await,
                 },
             );

@@ -8,18 +8,18 @@ use permcheck_core::tools::Call;
 use permcheck_harness::case::{Act, Fact, Facts, HookOrder, Script, Setup};
 use permcheck_harness::target::{Miss, Observation};
 
-use super::Guest;
-use super::trial::{Trial, is_same_call};
-use crate::host::{Landing, Visit};
+use super::PluginUnderTest;
+use super::environment::{CaseEnvironment, is_same_call};
+use crate::host::{CallReport, HostWithPlugin};
 
 /// Why the real host cannot play `script`, if it cannot.
-fn obstacle(guest: &Guest, script: &Script) -> Option<String> {
-    let version = &guest.binary.version;
+fn obstacle(plugin: &PluginUnderTest, script: &Script) -> Option<String> {
+    let version = &plugin.binary.version;
     match script.plugin.order {
         HookOrder::AskFirst => {
             Some("no release fires `permission.ask` before `tool.execute.before`".into())
         }
-        HookOrder::BeforeFirst if !guest.fires_permission_ask() => {
+        HookOrder::BeforeFirst if !plugin.fires_permission_ask() => {
             Some(format!("OpenCode {version} never fires `permission.ask`"))
         }
         _ if script.plugin.inspect || script.plugin.warns => {
@@ -36,27 +36,27 @@ fn obstacle(guest: &Guest, script: &Script) -> Option<String> {
     }
 }
 
-pub async fn observe(guest: &Guest, setup: &Setup, script: &Script) -> Observation {
-    if let Some(obstacle) = obstacle(guest, script) {
+pub async fn observe(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -> Observation {
+    if let Some(obstacle) = obstacle(plugin, script) {
         return Err(Miss::Unsupported(obstacle));
     }
-    guest.health.check()?;
-    let _running = guest.real_hosts.acquire().await.map_err(Miss::error)?;
-    guest.health.note(play(guest, setup, script).await)?
+    plugin.health.check()?;
+    let _running = plugin.real_hosts.acquire().await.map_err(Miss::error)?;
+    plugin.health.note(play(plugin, setup, script).await)?
 }
 
-async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observation> {
-    let (mut trial, site) = Trial::new(guest, setup, script)?;
-    let mut visit = Visit::start(site, &trial.setup).await?;
+async fn play(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -> Result<Observation> {
+    let (mut environment, installation) = CaseEnvironment::new(plugin, setup, script)?;
+    let mut visit = HostWithPlugin::start(installation, &environment.setup).await?;
     let (layout, network) = (visit.layout().clone(), visit.network().clone());
-    let script = guest.localize(&layout.fill(script));
+    let script = plugin.localize(&layout.fill(script));
     let mut visitor = visit.visitor();
     let played = async {
         let mut steps = Vec::new();
         for batch in script.steps.chunk_by(|_, next| next.together) {
-            trial.expect(batch, &network).await?;
+            environment.expect(batch, &network).await?;
             batch.iter().for_each(|act| {
-                trial.log.note(format_args!("the model calls {} in the real host", act.call))
+                environment.log.note(format_args!("the model calls {} in the real host", act.call))
             });
             let landings = visitor.play(batch).await?.into_iter().zip(batch);
             let mut played = match landings
@@ -66,7 +66,7 @@ async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observati
                 Ok(played) => played,
                 Err(miss) => return Ok(Err(miss)),
             };
-            trial.complete(steps.len(), &mut played, &layout).await;
+            environment.complete(steps.len(), &mut played, &layout).await;
             steps.extend(played.into_iter().map(|(facts, _)| facts));
         }
         anyhow::Ok(Ok(steps))
@@ -87,12 +87,12 @@ async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observati
                 .into_iter()
                 .map(|facts| facts.with(Fact::LoadError, error.as_deref().unwrap_or_default()))
                 .collect();
-            if error.is_some() { Ok(steps) } else { trial.finish(steps) }
+            if error.is_some() { Ok(steps) } else { environment.finish(steps) }
         }),
     })
 }
 
-fn facts(landing: Landing, act: &Act) -> Result<Facts, Miss> {
+fn facts(landing: CallReport, act: &Act) -> Result<Facts, Miss> {
     let is_complete = Call::main_argument(&act.call.tool).is_none() || act.call.value().is_some();
     // V2 has hooks after the before-hook, and their errors are in the plugin's own words.
     let was_stopped_late =

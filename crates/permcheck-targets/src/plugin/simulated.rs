@@ -16,11 +16,11 @@ use permcheck_harness::target::{Miss, Observation};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Guest;
+use super::PluginUnderTest;
 use super::bridge::Bridge;
-use super::hooks::{NoDelegation, Player};
+use super::environment::CaseEnvironment;
+use super::hooks::{NoDelegation, SimulatedHost};
 use super::sdk_server::{self, State};
-use super::trial::Trial;
 use crate::health::Timeout;
 use crate::process::free_port;
 use crate::{Task, http};
@@ -35,47 +35,48 @@ struct Loaded {
     config: Value,
 }
 
-pub async fn observe(guest: &Guest, setup: &Setup, script: &Script) -> Observation {
-    guest.health.check()?;
-    play(guest, setup, script).await.map_err(Miss::error)?
+pub async fn observe(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -> Observation {
+    plugin.health.check()?;
+    play(plugin, setup, script).await.map_err(Miss::error)?
 }
 
-async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observation> {
-    if let Some(cause) = guest.load_failure.get() {
+async fn play(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -> Result<Observation> {
+    if let Some(cause) = plugin.load_failure.get() {
         return Ok(unloaded(cause, script));
     }
     // Starting is what costs CPU. Bounding it keeps the plugins that are being timed unstarved.
-    let starting = guest.starts.acquire().await?;
-    let (mut trial, site) = Trial::new(guest, setup, script)?;
-    let layout = site.add_project(&trial.setup)?;
-    let (script, machine) = (guest.localize(&layout.fill(script)), layout.snapshot(&trial.setup));
-    let bridge = Bridge::start(guest, &site, &machine.directory, &trial.log).await?;
-    trial.backend.listen(&bridge.network)?;
+    let starting = plugin.starts.acquire().await?;
+    let (mut environment, installation) = CaseEnvironment::new(plugin, setup, script)?;
+    let layout = installation.add_project(&environment.setup)?;
+    let (script, machine) =
+        (plugin.localize(&layout.fill(script)), layout.snapshot(&environment.setup));
+    let bridge = Bridge::start(plugin, &installation, &machine.directory, &environment.log).await?;
+    environment.backend.listen(&bridge.network)?;
     let state = Arc::new(Mutex::new(State::default()));
-    let (loaded, _server) = load(guest, &bridge, &trial, &layout, &machine, &state).await?;
+    let (loaded, _server) = load(plugin, &bridge, &environment, &layout, &machine, &state).await?;
     drop(starting);
     if let Some(cause) = loaded.error.as_ref().filter(|_| loaded.hooks.is_empty()) {
-        if guest.contract == Contract::Guard {
-            let _ = guest.load_failure.set(cause.clone());
+        if plugin.contract == Contract::Guard {
+            let _ = plugin.load_failure.set(cause.clone());
         }
         return Ok(unloaded(cause, &script));
     }
 
-    let profile = guest.profile(script.plugin.order);
+    let profile = plugin.profile(script.plugin.order);
     if script.plugin.confirm {
         control(&machine, &script, profile)?;
     }
     let machine =
-        if guest.binary.is_v2() { machine } else { with_config(machine, &layout, &loaded.config) };
+        if plugin.binary.is_v2() { machine } else { with_config(machine, &layout, &loaded.config) };
     let workspace = Workspace::new(&machine);
     let policy = Policy::load(&workspace, profile)?;
-    let player = Player {
-        guest,
+    let host = SimulatedHost {
+        plugin,
         bridge: &bridge,
         hooks: &loaded.hooks,
         state: &state,
-        log: trial.log.clone(),
-        root: trial.root.clone(),
+        log: environment.log.clone(),
+        root: environment.root.clone(),
         directory: &machine.directory,
         inspects: script.plugin.inspect,
         instance: RefCell::new(Instance::new(&workspace, &policy)),
@@ -83,20 +84,20 @@ async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observati
     let of_plugin =
         Facts::default().with(Fact::LoadError, loaded.error.as_deref().unwrap_or_default()).with(
             Fact::LiveHooks,
-            loaded.hooks.iter().filter(|hook| guest.fires(hook)).collect::<Vec<_>>(),
+            loaded.hooks.iter().filter(|hook| plugin.fires(hook)).collect::<Vec<_>>(),
         );
 
     let mut steps = Vec::new();
     for batch in script.steps.chunk_by(|_, next| next.together) {
-        trial.expect(batch, &bridge.network).await?;
+        environment.expect(batch, &bridge.network).await?;
         let played = async {
             let play = async |(position, act): (usize, &Act)| {
                 // Calls of other sessions overlap with it, but are not in its message.
                 let together = batch[..position].iter().any(|sent| sent.session == act.session);
-                player.play(steps.len() + position, &Act { together, ..act.clone() }).await
+                host.play(steps.len() + position, &Act { together, ..act.clone() }).await
             };
             let mut played = try_join_all(batch.iter().enumerate().map(play)).await?;
-            let printed = json!(bridge.settle(guest.hook_limit()).await?.join("\n"));
+            let printed = json!(bridge.settle(plugin.hook_limit()).await?.join("\n"));
             for (facts, _) in &mut played {
                 facts.0.extend(
                     of_plugin.0.clone().into_iter().chain([(Fact::Printed, printed.clone())]),
@@ -117,22 +118,22 @@ async fn play(guest: &Guest, setup: &Setup, script: &Script) -> Result<Observati
                 Some(trouble),
             ),
         };
-        trial.complete(steps.len(), &mut played, &layout).await;
+        environment.complete(steps.len(), &mut played, &layout).await;
         steps.extend(played.into_iter().map(|(facts, _)| layout.unfill(&facts)));
         if let Some(trouble) = trouble {
-            let _ = guest.health.note(if trouble.is::<Timeout>() { Err(trouble) } else { Ok(()) });
+            let _ = plugin.health.note(if trouble.is::<Timeout>() { Err(trouble) } else { Ok(()) });
             steps.resize(script.steps.len(), Facts::default());
             return Ok(Ok(steps));
         }
     }
-    let _ = guest.health.note(Ok(()));
-    Ok(trial.finish(steps))
+    let _ = plugin.health.note(Ok(()));
+    Ok(environment.finish(steps))
 }
 
 async fn load(
-    guest: &Guest,
+    plugin: &PluginUnderTest,
     bridge: &Bridge,
-    trial: &Trial,
+    environment: &CaseEnvironment,
     layout: &Layout,
     machine: &Snapshot,
     state: &Arc<Mutex<State>>,
@@ -148,19 +149,19 @@ async fn load(
         std::future::ready(Ok(sdk_server::answer(&request, &state, &shared)))
     });
     let request = json!({
-        "entry": guest.subject.entry,
-        "needsId": !guest.subject.is_from_npm,
-        "sdk": guest.support.folder.join("modules/@opencode-ai/sdk/client/index.js"),
+        "entry": plugin.code.entry,
+        "needsId": !plugin.code.is_from_npm,
+        "sdk": plugin.support.folder.join("modules/@opencode-ai/sdk/client/index.js"),
         "serverUrl": format!("http://127.0.0.1:{port}"),
         "directory": machine.directory,
         "worktree": layout.project,
-        "modules": guest.support.sdk,
-        "options": layout.fill(&trial.options),
+        "modules": plugin.support.sdk,
+        "options": layout.fill(&environment.options),
         "config": config,
     });
     let loaded = bridge
         .ask(
-            if guest.binary.is_v2() { "loadV2" } else { "load" },
+            if plugin.binary.is_v2() { "loadV2" } else { "load" },
             request,
             "while loading",
             LOAD_LIMIT,
@@ -169,7 +170,7 @@ async fn load(
         .unwrap_or_else(|trouble| {
             let error = format!("{trouble:#}");
             if trouble.is::<Timeout>() {
-                let _ = guest.load_failure.set(error.clone());
+                let _ = plugin.load_failure.set(error.clone());
             }
             Loaded { error: Some(error), ..Loaded::default() }
         });

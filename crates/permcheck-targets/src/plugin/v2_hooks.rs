@@ -5,7 +5,7 @@ use permcheck_core::Effect;
 use permcheck_core::tools::{Call, Check};
 use serde_json::{Value, json};
 
-use super::hooks::{Fired, Ids, Player};
+use super::hooks::{Fired, Ids, SimulatedHost};
 
 pub const LIVE_HOOKS: [&str; 4] =
     ["tool.execute.before", "tool.execute.after", "permission.evaluate", "shell.create.before"];
@@ -14,7 +14,7 @@ fn tool_event(call: &Call, ids: &Ids) -> Value {
     json!({ "tool": call.tool, "sessionID": ids.session, "agent": "build", "messageID": "msg_assistant", "id": ids.call, "input": call.args })
 }
 
-impl Player<'_> {
+impl SimulatedHost<'_> {
     /// Unlike V1, the host takes whatever `input` the hook leaves. A shell call then has a hook of its own.
     pub async fn v2_before(&self, hook: &str, call: &Call, ids: &Ids) -> Result<Fired> {
         let mut fired = self.fire(hook, &Value::Null, tool_event(call, ids)).await?;

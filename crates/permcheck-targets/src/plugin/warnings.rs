@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use permcheck_harness::case::{Answer, Fact, Facts, Script, Setup};
 
-use super::{Guest, simulated};
+use super::{PluginUnderTest, simulated};
 
 const ENGINE: &str = "~/.acp/decide.mjs";
 
 /// Adds the fact `warning` to each step. The healthy control run is made only if it can matter.
-pub async fn add(guest: &Guest, setup: &Setup, script: &Script, steps: &mut [Facts]) {
+pub async fn add(plugin: &PluginUnderTest, setup: &Setup, script: &Script, steps: &mut [Facts]) {
     let (mut healthy_setup, mut healthy) = (setup.clone(), script.clone());
     healthy
         .steps
@@ -20,7 +20,8 @@ pub async fn add(guest: &Guest, setup: &Setup, script: &Script, steps: &mut [Fac
     }
     let mut usual = HashSet::new();
     if steps.iter().any(|facts| printed(facts).next().is_some()) {
-        let control = simulated::observe(guest, &healthy_setup, &healthy).await.unwrap_or_default();
+        let control =
+            simulated::observe(plugin, &healthy_setup, &healthy).await.unwrap_or_default();
         usual.extend(control.iter().flat_map(printed).map(without_numbers));
     }
     for facts in steps.iter_mut().filter(|facts| facts.0.contains_key(&Fact::Printed)) {

@@ -11,7 +11,7 @@ use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Rule};
 use permcheck_harness::Target;
 use permcheck_harness::case::{Act, Contract, Examples, Fact, Facts, Scenario, Script, Token};
-use permcheck_harness::target::{Identity, Miss, Observation};
+use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 use tokio::sync::Semaphore;
 
 use crate::health::{Health, Timeout};
@@ -198,7 +198,11 @@ impl Service {
 
 impl Target for Service {
     fn identity(&self) -> Identity {
-        let kind = if self.launcher.kind == Kind::Gateway { "gateway" } else { "daemon" };
+        let kind = if self.launcher.kind == Kind::Gateway {
+            TargetKind::Gateway
+        } else {
+            TargetKind::Daemon
+        };
         let name = match &self.launcher.address {
             Address::Running(address) => address.split('?').next().unwrap_or_default().to_owned(),
             Address::Command(words) => words[0].rsplit('/').next().unwrap_or_default().to_owned(),

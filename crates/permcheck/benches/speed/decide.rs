@@ -5,8 +5,8 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use permcheck::analysis::Input;
 use permcheck::{Profile, Rule, Ruleset};
+use permcheck_analysis::Input;
 use regex::RegexSetBuilder;
 use wildmatch::WildMatch;
 

@@ -1,6 +1,6 @@
 //! Whatever needs a real OpenCode. Each is run once before, so that it is installed.
 
-use permcheck::targets::host::Binary;
+use permcheck_targets::host::Binary;
 
 use crate::process::Project;
 

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use permcheck::harness::report::{CaseResult, Outcome, Subject, Summary};
-use permcheck::harness::runner::Progress;
-use permcheck::targets::process::Scratch;
 use permcheck::{Case, Corpus, Profile, Report, Selection, Target};
+use permcheck_harness::report::{CaseResult, Outcome, Subject, Summary};
+use permcheck_harness::runner::Progress;
+use permcheck_targets::process::Scratch;
 
 use crate::{Verdict, held_policy, references, reporting, target};
 

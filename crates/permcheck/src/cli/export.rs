@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use permcheck::harness::case::{Contract, Layout};
-use permcheck::harness::disk::FORMAT;
-use permcheck::targets::evaluator::protocol::{self, Request};
 use permcheck::{Case, Profile, Selection};
+use permcheck_harness::case::{Contract, Layout};
+use permcheck_harness::disk::FORMAT;
+use permcheck_targets::evaluator::protocol::{self, Request};
 use serde_json::{Value, json};
 
 use crate::{Verdict, check, output};

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
-use permcheck::analysis::{self, Config, Input, Probe};
-use permcheck::core::Dialect;
-use permcheck::core::rules::Pattern;
-use permcheck::core::session::DOOM_LOOP;
-use permcheck::core::tools::Call;
-use permcheck::harness::case;
-use permcheck::harness::report::text::Plain;
-use permcheck::targets::service::reference::{self, Decider};
 use permcheck::{Case, Profile, Rule, Ruleset};
+use permcheck_analysis::{Config, Input, Probe};
+use permcheck_core::Dialect;
+use permcheck_core::rules::Pattern;
+use permcheck_core::session::DOOM_LOOP;
+use permcheck_core::tools::Call;
+use permcheck_harness::case;
+use permcheck_harness::report::text::Plain;
+use permcheck_targets::service::reference::{self, Decider};
 use serde_json::json;
 
 /// Actions that the host checks by itself. No client sends a call by these names.
@@ -48,7 +48,7 @@ pub fn cases(path: &Path, profile: Option<Profile>) -> Result<Vec<Case>> {
                 .collect()
         }
     };
-    let probes = analysis::probes(&rules, Profile::V1);
+    let probes = permcheck_analysis::probes(&rules, Profile::V1);
     if !probes.undecided.is_empty() {
         eprintln!(
             "note: for {} rules or overlaps it is undecided whether a call reaches them",

@@ -17,7 +17,7 @@ mod target;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use permcheck::harness::report::text::Plain;
+use permcheck_harness::report::text::Plain;
 
 /// Checks plugins, gateways, ports and hosts against the permission semantics of OpenCode.
 #[derive(Parser)]

@@ -1,13 +1,13 @@
 //! The built-in references, each behind its real transport.
 
 use anyhow::Result;
-use permcheck::harness::case::Contract;
-use permcheck::harness::target::{Identity, Unavailable};
-use permcheck::targets::npm::Source;
-use permcheck::targets::plugin;
-use permcheck::targets::process::Scratch;
-use permcheck::targets::settings::{Address, Settings};
 use permcheck::{Profile, Target};
+use permcheck_harness::case::Contract;
+use permcheck_harness::target::{Identity, TargetKind, Unavailable};
+use permcheck_targets::npm::Source;
+use permcheck_targets::plugin;
+use permcheck_targets::process::Scratch;
+use permcheck_targets::settings::{Address, Settings};
 
 /// One reference. It is started only if a case is chosen for it.
 pub struct BuiltIn {
@@ -73,7 +73,8 @@ impl BuiltIn {
         self.settings.start().or_else(|cause| match self.settings.plugin {
             None => Err(cause),
             Some(_) => {
-                let identity = Identity::new("plugin", &format!("{}.js", self.contract), "");
+                let identity =
+                    Identity::new(TargetKind::Plugin, &format!("{}.js", self.contract), "");
                 let cause =
                     format!("the example plugins need npm and an OpenCode binary: {cause:#}");
                 Ok(vec![Box::new(Unavailable { identity, contract: self.contract, cause })

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use permcheck::Profile;
-use permcheck::core::limits::MESSAGE_BYTES;
-use permcheck::harness::case::Answer;
-use permcheck::targets::service::reference::Gateway;
-use permcheck::targets::settings::Settings;
-use permcheck::targets::wire::server::{self, Answerer, Question};
-use permcheck::targets::{Task, block_on, evaluator};
+use permcheck_core::limits::MESSAGE_BYTES;
+use permcheck_harness::case::Answer;
+use permcheck_targets::service::reference::Gateway;
+use permcheck_targets::settings::Settings;
+use permcheck_targets::wire::server::{self, Answerer, Question};
+use permcheck_targets::{Task, block_on, evaluator};
 use tokio::net::{TcpListener, UnixListener};
 
 use crate::{Verdict, held_policy};

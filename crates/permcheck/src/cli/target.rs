@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use permcheck::Profile;
-use permcheck::core::tools::Call;
-use permcheck::harness::case::Contract;
-use permcheck::targets::npm::Source;
-use permcheck::targets::plugin::Realism;
-use permcheck::targets::process::{self, Isolation};
-use permcheck::targets::settings::{Address, Settings};
+use permcheck_core::tools::Call;
+use permcheck_harness::case::Contract;
+use permcheck_targets::npm::Source;
+use permcheck_targets::plugin::Realism;
+use permcheck_targets::process::{self, Isolation};
+use permcheck_targets::settings::{Address, Settings};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::{Child, Command, Stdio};
 
-use permcheck::targets::host::Binary;
-use permcheck::targets::process::Reservation;
+use permcheck_targets::host::Binary;
+use permcheck_targets::process::Reservation;
 
 use crate::support::{
     BINARY, Project, Run, eventually, opencode, repository, signal, whole_machine,

@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use permcheck::Profile;
-use permcheck::targets::host::Binary;
-use permcheck::targets::process::Isolation;
+use permcheck_targets::host::Binary;
+use permcheck_targets::process::Isolation;
 use serde_json::json;
 
 use crate::support::{

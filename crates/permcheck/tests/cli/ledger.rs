@@ -1,7 +1,7 @@
 //! The ledger, the cases and the deviations must account for one another.
 
-use permcheck::harness::ledger::Level;
 use permcheck::{Corpus, Profile, Reference, Selection};
+use permcheck_harness::ledger::Level;
 
 use crate::support::{permcheck, repository};
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use permcheck::targets::host::Binary;
+use permcheck_targets::host::Binary;
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Project, Run, fixture, node, permcheck};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use permcheck::targets::host::Binary;
+use permcheck_targets::host::Binary;
 use serde::Deserialize;
 
 use crate::support::{

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use permcheck::core::limits::MESSAGE_BYTES;
+use permcheck_core::limits::MESSAGE_BYTES;
 
 use crate::support::{
     BINARY, Project, Run, fixture, install, isolated_script, permcheck, signal, whole_machine,

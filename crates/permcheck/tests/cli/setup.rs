@@ -7,7 +7,7 @@ fn initialised(files: &[(&str, &str)]) -> (Project, String) {
     assert!(
         project.run(&["init"]).exits(0).stdout.contains("permcheck check --config permcheck.toml")
     );
-    permcheck::targets::settings::Settings::load(&project.path("permcheck.toml")).unwrap();
+    permcheck_targets::settings::Settings::load(&project.path("permcheck.toml")).unwrap();
     let written = std::fs::read_to_string(project.path("permcheck.toml")).unwrap();
     (project, written)
 }

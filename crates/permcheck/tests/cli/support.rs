@@ -5,9 +5,9 @@ use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use permcheck::targets::host::Binary;
-use permcheck::targets::npm::{Installed, Package};
-use permcheck::targets::process::{Isolation, Process, SYSTEM_PATH, Sandbox};
+use permcheck_targets::host::Binary;
+use permcheck_targets::npm::{Installed, Package};
+use permcheck_targets::process::{Isolation, Process, SYSTEM_PATH, Sandbox};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -60,7 +60,7 @@ pub fn isolated(program: &str, args: &[&str], folder: &Path, readable: &[&Path])
     let readable =
         readable.iter().copied().chain([Path::new(program)]).map(Path::to_owned).collect();
     let sandbox = Sandbox { writable: folder.into(), readable };
-    let output = permcheck::targets::block_on(async {
+    let output = permcheck_targets::block_on(async {
         Process::spawn(command, Some(&sandbox))
             .unwrap()
             .output(b"", Duration::from_secs(600))
@@ -72,7 +72,7 @@ pub fn isolated(program: &str, args: &[&str], folder: &Path, readable: &[&Path])
 
 /// Runs a shell script in a sandbox that also has permcheck, its cache, node and `readable`.
 pub fn isolated_script(script: &str, folder: &Path, readable: &[&Path]) -> Run {
-    let cache = permcheck::targets::npm::cache_folder().unwrap().canonicalize().unwrap();
+    let cache = permcheck_targets::npm::cache_folder().unwrap().canonicalize().unwrap();
     let node = node();
     let setup = format!(
         "export PERMCHECK_CACHE='{}' PATH=\"$PATH:{}\"; permcheck='{BINARY}'",
@@ -223,7 +223,7 @@ impl Project {
             .env_clear()
             .env("HOME", self.path("~/"))
             .env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("PERMCHECK_CACHE", permcheck::targets::npm::cache_folder().unwrap());
+        command.env("PERMCHECK_CACHE", permcheck_targets::npm::cache_folder().unwrap());
         command.current_dir(self.path("")).args(args);
         command
     }

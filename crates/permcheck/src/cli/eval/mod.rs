@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use permcheck::Profile;
-use permcheck::core::Dialect;
-use permcheck::core::config::{self, Policy};
-use permcheck::core::machine::Workspace;
-use permcheck::core::tools::Call;
-use permcheck::harness::disk::Disk;
-use permcheck::harness::report::text::Plain;
+use permcheck_core::Dialect;
+use permcheck_core::config::{self, Policy};
+use permcheck_core::machine::Workspace;
+use permcheck_core::tools::Call;
+use permcheck_harness::disk::Disk;
+use permcheck_harness::report::text::Plain;
 
 use crate::Verdict;
 use crate::output::{self, Format};

@@ -4,12 +4,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use permcheck::Profile;
-use permcheck::core::config::Policy;
-use permcheck::core::explain::{self, Decision};
-use permcheck::core::limits::MESSAGE_BYTES;
-use permcheck::core::machine::Workspace;
-use permcheck::core::tools::Call;
-use permcheck::harness::report::text::Plain;
+use permcheck_core::config::Policy;
+use permcheck_core::explain::{self, Decision};
+use permcheck_core::limits::MESSAGE_BYTES;
+use permcheck_core::machine::Workspace;
+use permcheck_core::tools::Call;
+use permcheck_harness::report::text::Plain;
 use serde::{Deserialize, Serialize};
 
 use crate::output::Format;

@@ -3,14 +3,14 @@
 use std::fmt::{self, Display};
 
 use anyhow::Result;
-use permcheck::core::audit::{self, Event};
-use permcheck::core::config::{Agent, Note, Policy};
-use permcheck::core::explain::{self, Decision, Disagreement};
-use permcheck::core::machine::{Workspace, path};
-use permcheck::core::tools::Call;
-use permcheck::harness::report::Outcome;
-use permcheck::harness::report::text::{self, BOLD, DIM, Plain};
 use permcheck::{Effect, Profile, Rule};
+use permcheck_core::audit::{self, Event};
+use permcheck_core::config::{Agent, Note, Policy};
+use permcheck_core::explain::{self, Decision, Disagreement};
+use permcheck_core::machine::{Workspace, path};
+use permcheck_core::tools::Call;
+use permcheck_harness::report::Outcome;
+use permcheck_harness::report::text::{self, BOLD, DIM, Plain};
 use serde::Serialize;
 
 /// Whose rules are shown, and from where.

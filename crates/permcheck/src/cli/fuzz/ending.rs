@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use permcheck::harness::fuzz::{Options, Tally};
-use permcheck::harness::report::Outcome;
-use permcheck::harness::report::text::Plain;
 use permcheck::{Corpus, Report};
+use permcheck_harness::fuzz::{Options, Tally};
+use permcheck_harness::report::Outcome;
+use permcheck_harness::report::text::Plain;
 
 use super::finds::{Folder, Unsaved};
 use crate::{Verdict, check, reporting};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use permcheck::harness::fuzz::{Tally, to_toml};
+use permcheck_harness::fuzz::{Tally, to_toml};
 
 pub struct Folder {
     pub path: PathBuf,

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use permcheck::generate::Generator;
-use permcheck::harness::case::{Examples, Fact, Scenario};
-use permcheck::harness::fuzz::{Campaign, GRACE, Options, Shard, Standing, Tally};
-use permcheck::targets::process;
-use permcheck::targets::settings::Address;
 use permcheck::{Corpus, Profile};
+use permcheck_harness::case::{Examples, Fact, Scenario};
+use permcheck_harness::fuzz::{Campaign, GRACE, Options, Shard, Standing, Tally};
+use permcheck_harness::generate::Generator;
+use permcheck_targets::process;
+use permcheck_targets::settings::Address;
 
 use crate::{Verdict, held_policy, reporting, target};
 

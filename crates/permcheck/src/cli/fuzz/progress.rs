@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
-use permcheck::harness::fuzz::{Standing, Tally};
-use permcheck::harness::report::Outcome;
+use permcheck_harness::fuzz::{Standing, Tally};
+use permcheck_harness::report::Outcome;
 
 pub struct Line(ProgressBar);
 

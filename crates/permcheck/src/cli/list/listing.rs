@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use permcheck::harness::report::text::{BOLD, Plain};
+use permcheck_harness::report::text::{BOLD, Plain};
 use serde::Serialize;
 use serde_json::{Map, Value};
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use permcheck::harness::disk::FORMAT;
-use permcheck::harness::report::{CaseResult, Outcome};
 use permcheck::{Corpus, Deviation, Profile, Report, Selection};
+use permcheck_harness::disk::FORMAT;
+use permcheck_harness::report::{CaseResult, Outcome};
 use serde_json::{Map, Value, json};
 
 use crate::reporting::report;

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Error, Result, ensure};
 use permcheck::Profile;
-use permcheck::analysis::{Input, diff};
-use permcheck::harness::report::text::Plain;
+use permcheck_analysis::{Input, diff};
+use permcheck_harness::report::text::Plain;
 
 use crate::{Verdict, output};
 

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::{Error, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use permcheck::Profile;
-use permcheck::analysis::lint::{CODES, Severity};
-use permcheck::analysis::{Input, lint};
+use permcheck_analysis::lint::{CODES, Severity};
+use permcheck_analysis::{Input, lint};
 
 use crate::{Verdict, output};
 

@@ -3,13 +3,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use permcheck::analysis::expectations::{self, Options};
-use permcheck::analysis::{Config, Input};
-use permcheck::harness::report::text::Plain;
-use permcheck::targets::host::{Binary, Host};
-use permcheck::targets::npm::Source;
-use permcheck::targets::process::Isolation;
 use permcheck::{Corpus, Profile, Selection, Target};
+use permcheck_analysis::expectations::{self, Options};
+use permcheck_analysis::{Config, Input};
+use permcheck_harness::report::text::Plain;
+use permcheck_targets::host::{Binary, Host};
+use permcheck_targets::npm::Source;
+use permcheck_targets::process::Isolation;
 
 use crate::{Verdict, check, reporting, target};
 

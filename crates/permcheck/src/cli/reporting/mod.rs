@@ -5,9 +5,9 @@ pub mod report;
 use std::path::Path;
 
 use anyhow::{Error, Result, ensure};
-use permcheck::harness::report::baseline::Baseline;
-use permcheck::harness::report::text::Plain;
 use permcheck::{Corpus, Report};
+use permcheck_harness::report::baseline::Baseline;
+use permcheck_harness::report::text::Plain;
 
 use crate::{Verdict, output};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, bail};
 use permcheck::Report;
-use permcheck::harness::report::changes::Changes;
+use permcheck_harness::report::changes::Changes;
 
 use super::{Format, Presentation, ensure_any_ran};
 use crate::{Verdict, output};

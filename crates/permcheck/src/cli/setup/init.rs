@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use permcheck::core::machine::Machine;
-use permcheck::harness::disk::{self, Disk};
+use permcheck_core::machine::Machine;
+use permcheck_harness::disk::{self, Disk};
 use serde_json::{Value, json};
 
 use crate::Verdict;
@@ -160,7 +160,7 @@ impl Folder {
 
     /// A config is no program, so what there is to check is the release that will enforce it.
     fn config(&self) -> Option<(&'static str, String)> {
-        use permcheck::targets::host::Binary;
+        use permcheck_targets::host::Binary;
         let text = CONFIGS.iter().map(|file| self.text(file)).find(|text| !text.is_empty())?;
         let host =
             if text.contains("\"permissions\"") { Binary::PINNED_V2 } else { Binary::PINNED_V1 };

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use permcheck::Report;
-use permcheck::harness::case;
-use permcheck::targets::evaluator::protocol::{Answer, Hello, Request};
-use permcheck::targets::settings::Settings;
+use permcheck_harness::case;
+use permcheck_targets::evaluator::protocol::{Answer, Hello, Request};
+use permcheck_targets::settings::Settings;
 use schemars::{JsonSchema, schema_for};
 
 use crate::Verdict;

@@ -1,8 +1,8 @@
 use std::process::{Command, Stdio};
 
 use permcheck::Corpus;
-use permcheck::harness::case::Scenario;
-use permcheck::targets::host::Binary;
+use permcheck_harness::case::Scenario;
+use permcheck_targets::host::Binary;
 use serde_json::{Value, json};
 
 use crate::support::{

@@ -1,11 +1,11 @@
-use permcheck::core::tools::v2_action;
-use permcheck::generate::proptest::prelude::*;
-use permcheck::generate::proptest::strategy::ValueTree;
-use permcheck::generate::proptest::test_runner::{RngSeed, TestRunner};
-use permcheck::generate::{Generator, Project, RuleList};
-use permcheck::harness::case::{Fact, Query, Scenario, Setup};
-use permcheck::harness::reference;
 use permcheck::{Corpus, Profile, Rule, Ruleset};
+use permcheck_core::tools::v2_action;
+use permcheck_harness::case::{Fact, Query, Scenario, Setup};
+use permcheck_harness::generate::proptest::prelude::*;
+use permcheck_harness::generate::proptest::strategy::ValueTree;
+use permcheck_harness::generate::proptest::test_runner::{RngSeed, TestRunner};
+use permcheck_harness::generate::{Generator, Project, RuleList};
+use permcheck_harness::reference;
 use serde_json::{Value, json};
 
 use super::properties;

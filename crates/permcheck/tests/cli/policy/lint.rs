@@ -236,7 +236,7 @@ fn text_from_the_config_cannot_steer_the_terminal() {
 #[test]
 fn the_manual_lists_every_code() {
     let manual = std::fs::read_to_string(crate::support::repository("docs/lint.md")).unwrap();
-    for (code, meaning) in permcheck::analysis::lint::CODES {
+    for (code, meaning) in permcheck_analysis::lint::CODES {
         assert!(manual.contains(&format!("| `{code}` | {meaning} |")), "{code}");
     }
 }

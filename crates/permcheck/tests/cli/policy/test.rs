@@ -1,4 +1,4 @@
-use permcheck::targets::host::Binary;
+use permcheck_targets::host::Binary;
 
 use crate::support::{Project, snapshot, whole_machine};
 

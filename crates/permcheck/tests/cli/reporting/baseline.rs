@@ -1,7 +1,7 @@
 use std::fs;
 
-use permcheck::harness::report::baseline::Baseline;
 use permcheck::{Corpus, Report};
+use permcheck_harness::report::baseline::Baseline;
 use serde_json::json;
 
 use super::{CASES, check, mend, project, sample};

@@ -1,6 +1,6 @@
 //! Hosts that have no profile of their own.
 
-use permcheck::targets::host::{NameSettings, Names};
+use permcheck_targets::host::{NameSettings, Names};
 use serde_json::json;
 
 use crate::support::{Project, Run, permcheck, whole_machine};

@@ -12,7 +12,7 @@ use crate::report::Outcome;
 use crate::target::{Miss, Observation};
 
 #[derive(Clone)]
-pub struct Trial {
+pub struct GeneratedCase {
     pub generator: Generator,
     /// Its place in the seed's sequence.
     pub number: u64,
@@ -36,14 +36,19 @@ impl Breach {
     }
 }
 
-impl Trial {
+impl GeneratedCase {
     pub fn new(
         generator: Generator,
         number: u64,
         scenario: Scenario,
         terms: &Terms,
-    ) -> Option<Trial> {
-        Some(Trial { generator, number, claims: generator.claims(&scenario, terms)?, scenario })
+    ) -> Option<GeneratedCase> {
+        Some(GeneratedCase {
+            generator,
+            number,
+            claims: generator.claims(&scenario, terms)?,
+            scenario,
+        })
     }
 
     /// Calls `each` with the outcome of every step, and with the breach if there is one. An error

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Site;
+use super::Installation;
 use super::api::{Api, Refusal};
 use super::mock::{self, ModelTurn, Signal};
 use super::server::START_LIMIT;
@@ -26,8 +26,8 @@ use crate::{Task, excerpt};
 /// How long the host may stay silent while something is expected of it.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 
-pub struct Stage {
-    pub site: Arc<Site>,
+pub struct OpenProject {
+    pub installation: Arc<Installation>,
     /// Absent if each turn is an unattended `opencode run`.
     api: Option<Api>,
     pub layout: Layout,
@@ -35,14 +35,14 @@ pub struct Stage {
     is_loaded: bool,
     /// Why V2 dropped a plugin.
     pub load_error: Option<String>,
-    lanes: Vec<Lane>,
+    conversations: Vec<Conversation>,
     signals: mpsc::UnboundedReceiver<Signal>,
     sender: mpsc::UnboundedSender<Signal>,
 }
 
 /// One conversation.
 #[derive(Default)]
-struct Lane {
+struct Conversation {
     session: Option<String>,
     speaker: Speaker,
     turn: Option<Task>,
@@ -56,7 +56,7 @@ pub struct Speaker {
 }
 
 /// A message from the probe. If `reply` is dropped, the probe does nothing.
-pub struct Report {
+pub struct ProbeMessage {
     pub kind: String,
     pub body: Value,
     pub reply: oneshot::Sender<Value>,
@@ -84,20 +84,20 @@ pub fn is_denial(text: &str) -> bool {
     texts.iter().any(|words| text.contains(words)) && !text.contains("EACCES")
 }
 
-impl Stage {
-    pub fn new(site: &Arc<Site>, setup: &Setup) -> Result<Stage> {
-        let layout = site.add_project(setup)?;
+impl OpenProject {
+    pub fn new(installation: &Arc<Installation>, setup: &Setup) -> Result<OpenProject> {
+        let layout = installation.add_project(setup)?;
         let directory = path::resolve(&layout.project, &setup.cwd);
         let (sender, signals) = mpsc::unbounded_channel();
-        site.mock.route(&directory, sender.clone());
-        Ok(Stage {
-            site: site.clone(),
+        installation.mock.route(&directory, sender.clone());
+        Ok(OpenProject {
+            installation: installation.clone(),
             api: None,
             is_loaded: false,
             load_error: None,
             layout,
             directory,
-            lanes: Vec::new(),
+            conversations: Vec::new(),
             signals,
             sender,
         })
@@ -118,17 +118,17 @@ impl Stage {
 
     /// `value` with this project's paths and this host's names.
     pub fn fill<T: Clone + Serialize + DeserializeOwned>(&self, value: &T) -> T {
-        self.layout.fill(&self.site.binary.names.apply(value))
+        self.layout.fill(&self.installation.binary.names.apply(value))
     }
 
     /// `value` as a case would write it.
     pub fn unfill<T: Clone + Serialize + DeserializeOwned>(&self, value: &T) -> T {
-        self.site.binary.names.revert(&self.layout.unfill(value))
+        self.installation.binary.names.revert(&self.layout.unfill(value))
     }
 
     /// Returns the id of a new session with these rules.
     pub async fn open_session(&mut self, rules: &[Rule]) -> Result<String> {
-        if self.site.binary.is_v2() && !self.is_loaded {
+        if self.installation.binary.is_v2() && !self.is_loaded {
             self.load_error = self.api()?.until_loaded().await?;
             self.is_loaded = true;
         }
@@ -136,80 +136,80 @@ impl Stage {
     }
 
     /// A conversation in a new session with these rules.
-    pub async fn open_lane(&mut self, rules: &[Rule]) -> Result<usize> {
+    pub async fn open_conversation(&mut self, rules: &[Rule]) -> Result<usize> {
         let session =
             if self.is_unattended() { None } else { Some(self.open_session(rules).await?) };
-        self.lanes.push(Lane { session, ..Lane::default() });
-        Ok(self.lanes.len() - 1)
+        self.conversations.push(Conversation { session, ..Conversation::default() });
+        Ok(self.conversations.len() - 1)
     }
 
-    /// A lane for a subagent, and the prompt that leads the subagent into it.
+    /// A conversation for a subagent, and the prompt that leads the subagent into it.
     pub fn expect_subagent(&mut self) -> (usize, String) {
-        self.lanes.push(Lane::default());
-        (self.lanes.len() - 1, mock::marker(&self.directory, self.lanes.len() - 1))
+        self.conversations.push(Conversation::default());
+        (self.conversations.len() - 1, mock::marker(&self.directory, self.conversations.len() - 1))
     }
 
     /// Whether the host is waiting for the model's next message.
-    pub fn is_waiting(&self, lane: usize) -> bool {
-        self.lanes[lane].waiting.is_some()
+    pub fn is_waiting(&self, conversation: usize) -> bool {
+        self.conversations[conversation].waiting.is_some()
     }
 
-    /// Whether the host is doing something in this lane, other than waiting for the model.
-    pub fn is_busy(&self, lane: usize) -> bool {
-        self.lanes[lane].turn.is_some() && !self.is_waiting(lane)
+    /// Whether the host is doing something in this conversation, other than waiting for the model.
+    pub fn is_busy(&self, conversation: usize) -> bool {
+        self.conversations[conversation].turn.is_some() && !self.is_waiting(conversation)
     }
 
-    pub fn offers(&self, lane: usize, tool: &str) -> bool {
-        self.lanes[lane]
+    pub fn offers(&self, conversation: usize, tool: &str) -> bool {
+        self.conversations[conversation]
             .waiting
             .as_ref()
             .is_some_and(|turn| turn.offered_tools.iter().any(|name| name == tool))
     }
 
     /// Sends the model's next message.
-    pub fn say(&mut self, lane: usize, calls: Vec<(String, Call)>) {
-        if let Some(turn) = self.lanes[lane].waiting.take() {
+    pub fn say(&mut self, conversation: usize, calls: Vec<(String, Call)>) {
+        if let Some(turn) = self.conversations[conversation].waiting.take() {
             let _ = turn.message.send(calls);
         }
     }
 
     /// Gets the host to wait for a message of `speaker`, in the running turn if that is theirs.
-    pub async fn cue(&mut self, lane: usize, speaker: &Speaker) -> Result<()> {
-        if self.lanes[lane].speaker != *speaker {
-            self.end_turn(lane).await?;
+    pub async fn cue(&mut self, conversation: usize, speaker: &Speaker) -> Result<()> {
+        if self.conversations[conversation].speaker != *speaker {
+            self.end_turn(conversation).await?;
         }
-        if self.lanes[lane].turn.is_none() {
-            self.start_turn(lane, speaker)?;
+        if self.conversations[conversation].turn.is_none() {
+            self.start_turn(conversation, speaker)?;
         }
         let mut cause = String::new();
-        while self.is_busy(lane) {
-            if let Some(Report { body, .. }) =
+        while self.is_busy(conversation) {
+            if let Some(ProbeMessage { body, .. }) =
                 self.next().await?.filter(|report| report.kind == "session.error")
             {
                 cause = format!(": {}", excerpt(&body["error"].to_string()));
             }
         }
-        if !self.is_waiting(lane) {
+        if !self.is_waiting(conversation) {
             bail!("the host ended the turn without asking the model{cause}");
         }
         Ok(())
     }
 
-    async fn end_turn(&mut self, lane: usize) -> Result<()> {
-        while self.lanes[lane].turn.is_some() {
-            self.lanes[lane].waiting = None;
+    async fn end_turn(&mut self, conversation: usize) -> Result<()> {
+        while self.conversations[conversation].turn.is_some() {
+            self.conversations[conversation].waiting = None;
             self.next().await?;
         }
         Ok(())
     }
 
-    fn start_turn(&mut self, lane: usize, speaker: &Speaker) -> Result<()> {
-        let (prompt, sender) = (mock::marker(&self.directory, lane), self.sender.clone());
-        let ended = move |result| _ = sender.send(Signal::Ended { lane, result });
-        let turn = match (self.api.clone(), &self.lanes[lane].session) {
+    fn start_turn(&mut self, conversation: usize, speaker: &Speaker) -> Result<()> {
+        let (prompt, sender) = (mock::marker(&self.directory, conversation), self.sender.clone());
+        let ended = move |result| _ = sender.send(Signal::Ended { conversation, result });
+        let turn = match (self.api.clone(), &self.conversations[conversation].session) {
             (Some(api), Some(session)) => {
                 let (session, speaker, is_v2) =
-                    (session.clone(), speaker.clone(), self.site.binary.is_v2());
+                    (session.clone(), speaker.clone(), self.installation.binary.is_v2());
                 Task::spawn(async move {
                     match api.prompt(&session, &speaker, &prompt).await {
                         // The probe reports the end of this turn.
@@ -219,7 +219,7 @@ impl Stage {
                 })
             }
             _ => {
-                let mut command = self.site.command()?;
+                let mut command = self.installation.command()?;
                 command.args([
                     "run",
                     "--auto",
@@ -232,9 +232,9 @@ impl Stage {
                     .args(speaker.agent.iter().map(|agent| format!("--agent={agent}")))
                     .arg(prompt);
                 command
-                    .args(self.site.binary.is_v2().then_some("--standalone"))
+                    .args(self.installation.binary.is_v2().then_some("--standalone"))
                     .current_dir(&self.directory);
-                let mut running = self.site.start(command)?;
+                let mut running = self.installation.start(command)?;
                 Task::spawn(async move {
                     ended(match running.process.wait().await {
                         Ok(0) => Ok(()),
@@ -244,36 +244,45 @@ impl Stage {
                 })
             }
         };
-        (self.lanes[lane].turn, self.lanes[lane].speaker) = (Some(turn), speaker.clone());
+        (self.conversations[conversation].turn, self.conversations[conversation].speaker) =
+            (Some(turn), speaker.clone());
         Ok(())
     }
 
-    /// Waits for one thing to happen. That is a report, or else a change in a lane.
-    pub async fn next(&mut self) -> Result<Option<Report>> {
+    /// Waits for one thing to happen. That is a report, or else a change in a conversation.
+    pub async fn next(&mut self) -> Result<Option<ProbeMessage>> {
         // An unattended turn begins with the start of its process.
         let start = if self.is_unattended() { START_LIMIT } else { Duration::ZERO };
         match within(start + SILENCE_LIMIT, async {
-            self.signals.recv().await.context("the stage holds a sender")
+            self.signals.recv().await.context("the project holds a sender")
         })
         .await?
         {
             Signal::Probe { kind, body, .. } if kind == "turn.ended" => {
                 let session = body["sessionID"].as_str();
-                if let Some(lane) =
-                    self.lanes.iter_mut().find(|lane| lane.session.as_deref() == session)
+                if let Some(conversation) = self
+                    .conversations
+                    .iter_mut()
+                    .find(|conversation| conversation.session.as_deref() == session)
                 {
-                    (lane.turn, lane.waiting) = (None, None);
+                    (conversation.turn, conversation.waiting) = (None, None);
                     if let Some(error) = body.get("error") {
                         bail!("the host's turn failed: {}", excerpt(&error.to_string()));
                     }
                 }
             }
-            Signal::Probe { kind, body, reply } => return Ok(Some(Report { kind, body, reply })),
-            Signal::Model { lane, turn } => {
-                self.lanes.get_mut(lane).context("an unknown lane")?.waiting = Some(turn)
+            Signal::Probe { kind, body, reply } => {
+                return Ok(Some(ProbeMessage { kind, body, reply }));
             }
-            Signal::Ended { lane, result } => {
-                (self.lanes[lane].turn, self.lanes[lane].waiting) = (None, None);
+            Signal::Model { conversation, turn } => {
+                self.conversations
+                    .get_mut(conversation)
+                    .context("an unknown conversation")?
+                    .waiting = Some(turn)
+            }
+            Signal::Ended { conversation, result } => {
+                (self.conversations[conversation].turn, self.conversations[conversation].waiting) =
+                    (None, None);
                 result?;
             }
         }

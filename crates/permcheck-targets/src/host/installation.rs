@@ -11,13 +11,13 @@ use serde_json::Value;
 
 use super::binary::Binary;
 use super::mock::Mock;
-use super::{project, settings};
+use super::{files, settings};
 use crate::process::{Process, Scratch, Tail, free_port};
 use crate::{Task, http};
 
 /// The part of a setup that a host reads once, so that projects with another need another process.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Surroundings {
+pub struct ProcessSetup {
     pub env: BTreeMap<String, String>,
     pub home_files: BTreeMap<String, String>,
     pub mcp: BTreeMap<String, Vec<String>>,
@@ -28,26 +28,26 @@ pub struct Surroundings {
     pub readable: Vec<PathBuf>,
 }
 
-impl Surroundings {
-    pub fn of(setup: &Setup) -> Surroundings {
+impl ProcessSetup {
+    pub fn of(setup: &Setup) -> ProcessSetup {
         let mut home_files = setup.files.clone();
         home_files.retain(|name, _| name.starts_with("~/"));
-        Surroundings {
+        ProcessSetup {
             env: setup.env.clone(),
             home_files,
             mcp: setup.mcp.clone(),
-            ..Surroundings::default()
+            ..ProcessSetup::default()
         }
     }
 }
 
 /// The scratch folder and the settings of one host, whether it then serves or runs one prompt.
-pub struct Site {
+pub struct Installation {
     pub binary: Binary,
     pub scratch: Scratch,
     pub mock: Mock,
     mock_port: u16,
-    pub surroundings: Surroundings,
+    pub process_setup: ProcessSetup,
     projects: AtomicUsize,
 }
 
@@ -58,36 +58,43 @@ pub struct Running {
     _mock: Task,
 }
 
-impl Site {
-    pub fn new(binary: &Binary, surroundings: &Surroundings, scratch: Scratch) -> Result<Site> {
-        let site = Site {
+impl Installation {
+    pub fn new(
+        binary: &Binary,
+        process_setup: &ProcessSetup,
+        scratch: Scratch,
+    ) -> Result<Installation> {
+        let installation = Installation {
             binary: binary.clone(),
             scratch,
             mock: Mock::default(),
             mock_port: free_port()?,
-            surroundings: surroundings.clone(),
+            process_setup: process_setup.clone(),
             projects: AtomicUsize::new(0),
         };
-        let log = site.scratch.write("shell.log", "")?;
-        site.scratch.write_script(
+        let log = installation.scratch.write("shell.log", "")?;
+        installation.scratch.write_script(
             "stub/bash",
             &format!(r#"for line; do :; done; printf '%s\0%s\0' "$PWD" "$line" >> {log}"#),
         )?;
-        site.scratch.write_script("bin/rg", "exit 1")?;
-        site.scratch.write("models.json", "{}")?;
-        let home =
-            Setup { files: surroundings.home_files.clone(), without_git: true, ..Setup::default() };
-        project::write(&site, &site.layout(0), &home)?;
-        project::skip_install(
-            &site,
-            &site.scratch.join(&format!("home/.config/{}", binary.names.app)),
+        installation.scratch.write_script("bin/rg", "exit 1")?;
+        installation.scratch.write("models.json", "{}")?;
+        let home = Setup {
+            files: process_setup.home_files.clone(),
+            without_git: true,
+            ..Setup::default()
+        };
+        files::write(&installation, &installation.layout(0), &home)?;
+        files::skip_install(
+            &installation,
+            &installation.scratch.join(&format!("home/.config/{}", binary.names.app)),
         )?;
-        Ok(site)
+        Ok(installation)
     }
 
     /// Whether a plugin under test is loaded.
-    pub fn has_guest(&self) -> bool {
-        !self.surroundings.plugins.is_empty()
+    pub fn has_plugin(&self) -> bool {
+        !self.process_setup.plugins.is_empty()
     }
 
     fn layout(&self, project: usize) -> Layout {
@@ -99,7 +106,7 @@ impl Site {
         let layout = self.layout(self.projects.fetch_add(1, Ordering::Relaxed));
         let mut setup = setup.clone();
         setup.files.retain(|name, _| !name.starts_with("~/"));
-        project::write(self, &layout, &setup)?;
+        files::write(self, &layout, &setup)?;
         Ok(layout)
     }
 
@@ -114,7 +121,7 @@ impl Site {
     }
 
     pub fn command(&self) -> Result<Command> {
-        let env = self.layout(0).fill(&self.binary.names.apply(&self.surroundings.env));
+        let env = self.layout(0).fill(&self.binary.names.apply(&self.process_setup.env));
         let mut command = self.binary.command(&self.scratch)?;
         command.envs(&env).env("HOME", self.scratch.join("home"));
         command.envs(settings::variables(
@@ -129,7 +136,8 @@ impl Site {
     }
 
     pub fn start(&self, command: Command) -> Result<Running> {
-        let mut process = self.binary.spawn(command, &self.scratch, &self.surroundings.readable)?;
+        let mut process =
+            self.binary.spawn(command, &self.scratch, &self.process_setup.readable)?;
         process.stdin = None;
         let _stdout = Tail::follow(process.stdout.take().context("stdout is piped")?);
         let mock = self.mock.clone();

@@ -11,7 +11,7 @@ use permcheck_harness::case::{Act, Contract, Fact, HookOrder, Script, Setup};
 use permcheck_harness::target::Observation;
 use tokio::sync::Semaphore;
 
-use super::subject::Subject;
+use super::code::PluginCode;
 use super::support::Support;
 use super::{hooks, real, simulated, v2_hooks, warnings};
 use crate::block_on;
@@ -20,8 +20,8 @@ use crate::host::Binary;
 use crate::settings::Settings;
 use crate::wire::Wire;
 
-pub struct Guest {
-    pub subject: Rc<Subject>,
+pub struct PluginUnderTest {
+    pub code: Rc<PluginCode>,
     pub support: Support,
     pub listed_module: String,
     pub binary: Binary,
@@ -37,23 +37,23 @@ pub struct Guest {
     pub real_hosts: Semaphore,
 }
 
-impl Guest {
+impl PluginUnderTest {
     pub fn new(
-        subject: Rc<Subject>,
+        code: Rc<PluginCode>,
         binary: Binary,
         contract: Contract,
         settings: &Settings,
-    ) -> Result<Guest> {
+    ) -> Result<PluginUnderTest> {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         ensure!(
             contract == Contract::Guard || !binary.is_v2(),
             "the {contract} contract is for OpenCode V1"
         );
         let support = Support::new(binary.is_v2())?;
-        Ok(Guest {
-            listed_module: subject.listed_module(&support.folder)?,
+        Ok(PluginUnderTest {
+            listed_module: code.listed_module(&support.folder)?,
             support,
-            subject,
+            code,
             binary,
             settings: settings.clone(),
             contract,

@@ -6,14 +6,14 @@ use anyhow::Result;
 use permcheck_core::machine::path;
 use permcheck_harness::case::{Layout, Setup};
 
-use super::Site;
+use super::Installation;
 
 /// Stands in for every custom tool: no code from a case is run.
 const CUSTOM_TOOL: &str =
     r#"export default { description: "A stub.", args: {}, execute: async () => "done" }"#;
 
-pub fn write(site: &Site, layout: &Layout, setup: &Setup) -> Result<()> {
-    let (scratch, names) = (&site.scratch, &site.binary.names);
+pub fn write(installation: &Installation, layout: &Layout, setup: &Setup) -> Result<()> {
+    let (scratch, names) = (&installation.scratch, &installation.binary.names);
     let machine = layout.snapshot(&names.apply(setup));
     for (file, text) in &machine.files {
         let folder = path::parent(file);
@@ -23,13 +23,13 @@ pub fn write(site: &Site, layout: &Layout, setup: &Setup) -> Result<()> {
         for config_folder in path::ancestors(folder)
             .filter(|folder| folder.rsplit('/').next() == Some(&names.folder))
         {
-            skip_install(site, config_folder)?;
+            skip_install(installation, config_folder)?;
         }
     }
     if let Some(folder) = machine.env.get(&names.variable("CONFIG_DIR")) {
-        skip_install(site, folder)?;
+        skip_install(installation, folder)?;
     }
-    if site.binary.is_v2() && !setup.without_git {
+    if installation.binary.is_v2() && !setup.without_git {
         // V2 takes all repositories without a commit or an id for one project, with shared approvals.
         scratch.write(
             &format!("{}/.git/{}", layout.project, names.app),
@@ -42,8 +42,8 @@ pub fn write(site: &Site, layout: &Layout, setup: &Setup) -> Result<()> {
 }
 
 /// At start, V1 runs npm in each config folder that does not look like this.
-pub fn skip_install(site: &Site, folder: &str) -> Result<()> {
-    let lock = serde_json::json!({ "packages": { "": { "dependencies": { &site.binary.names.plugin_package: "*" } } } });
-    site.scratch.write(&format!("{folder}/package-lock.json"), &lock.to_string())?;
+pub fn skip_install(installation: &Installation, folder: &str) -> Result<()> {
+    let lock = serde_json::json!({ "packages": { "": { "dependencies": { &installation.binary.names.plugin_package: "*" } } } });
+    installation.scratch.write(&format!("{folder}/package-lock.json"), &lock.to_string())?;
     Ok(fs::create_dir_all(format!("{folder}/node_modules"))?)
 }

@@ -8,20 +8,20 @@ use permcheck_harness::disk;
 use permcheck_harness::target::Miss;
 use serde_json::Value;
 
-use super::player::Player;
+use super::caller::Caller;
+use super::open_project::OpenProject;
 use super::server::Server;
-use super::stage::Stage;
-use super::{Site, jobs};
+use super::{Installation, jobs};
 use crate::excerpt;
 use crate::process::Network;
 
-pub struct Visit {
-    stage: Stage,
+pub struct HostWithPlugin {
+    project: OpenProject,
     server: Server,
 }
 
 /// What became of one call.
-pub struct Landing {
+pub struct CallReport {
     pub facts: Result<Facts, Miss>,
     /// What the plugin's before-hook threw.
     pub thrown: Option<String>,
@@ -31,16 +31,17 @@ pub struct Landing {
     pub status: Option<Value>,
 }
 
-/// The model's and the person's side of a [`Visit`].
-pub struct Visitor<'v>(Player<'v>);
+/// The model's and the person's side of a [`HostWithPlugin`].
+pub struct Visitor<'v>(Caller<'v>);
 
-impl Visit {
+impl HostWithPlugin {
     /// Starts the host in the project. It loads no plugin before the first call, so there is time to listen.
-    pub async fn start(site: Site, setup: &Setup) -> Result<Visit> {
-        let mut stage = Stage::new(&Arc::new(site), setup)?;
-        let server = Server::start_at(stage.site.clone(), Some(&stage.directory)).await?;
-        stage.connect(&server.api);
-        Ok(Visit { stage, server })
+    pub async fn start(installation: Installation, setup: &Setup) -> Result<HostWithPlugin> {
+        let mut project = OpenProject::new(&Arc::new(installation), setup)?;
+        let server =
+            Server::start_at(project.installation.clone(), Some(&project.directory)).await?;
+        project.connect(&server.api);
+        Ok(HostWithPlugin { project, server })
     }
 
     pub fn network(&self) -> &Network {
@@ -48,18 +49,18 @@ impl Visit {
     }
 
     pub fn layout(&self) -> &Layout {
-        &self.stage.layout
+        &self.project.layout
     }
 
     pub fn visitor(&mut self) -> Visitor<'_> {
-        Visitor(Player::new(&mut self.stage, &[]))
+        Visitor(Caller::new(&mut self.project, &[]))
     }
 
     /// Why the host did not load a plugin. Of V1, only its log says so.
     pub fn load_error(&self) -> Option<String> {
-        let Site { binary, scratch, .. } = &*self.server.site;
+        let Installation { binary, scratch, .. } = &*self.server.installation;
         if binary.is_v2() {
-            return self.stage.load_error.clone();
+            return self.project.load_error.clone();
         }
         let folder = scratch.join(&format!("home/.local/share/{}/log", binary.names.app));
         let logs = std::fs::read_dir(folder)
@@ -78,22 +79,23 @@ impl Visit {
 
 impl Visitor<'_> {
     /// Makes calls that go together, or none of them if one is unsafe to make.
-    pub async fn play(&mut self, batch: &[Act]) -> Result<Vec<Landing>> {
-        let Stage { site, layout, directory, .. } = &*self.0.stage;
-        let screen = |act: &Act| jobs::screen_call(&act.call, &site.binary, layout, directory);
+    pub async fn play(&mut self, batch: &[Act]) -> Result<Vec<CallReport>> {
+        let OpenProject { installation, layout, directory, .. } = &*self.0.project;
+        let screen =
+            |act: &Act| jobs::screen_call(&act.call, &installation.binary, layout, directory);
         if let Err(miss) = batch.iter().try_for_each(screen) {
             let unmade =
-                |_| Landing { facts: Err(miss.clone()), thrown: None, args: None, status: None };
+                |_| CallReport { facts: Err(miss.clone()), thrown: None, args: None, status: None };
             return Ok(batch.iter().map(unmade).collect());
         }
         let steps = self.0.play_batch(batch).await?;
-        let flights = self.0.flights.iter().rev().take(steps.len()).rev();
-        let landing = |(facts, flight): (_, &super::flight::Flight)| Landing {
+        let traces = self.0.traces.iter().rev().take(steps.len()).rev();
+        let landing = |(facts, trace): (_, &super::call_trace::CallTrace)| CallReport {
             facts,
-            thrown: flight.thrown().map(str::to_owned),
-            args: flight.args.clone(),
-            status: flight.status.clone(),
+            thrown: trace.thrown().map(str::to_owned),
+            args: trace.args.clone(),
+            status: trace.status.clone(),
         };
-        Ok(steps.into_iter().zip(flights).map(landing).collect())
+        Ok(steps.into_iter().zip(traces).map(landing).collect())
     }
 }

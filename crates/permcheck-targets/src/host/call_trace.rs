@@ -7,7 +7,7 @@ use permcheck_harness::case::{Act, Before};
 use permcheck_harness::target::Miss;
 use serde_json::{Value, json};
 
-use super::stage::is_denial;
+use super::open_project::is_denial;
 use crate::excerpt;
 
 const THROWN: &str = "blocked by permcheck's probe";
@@ -23,9 +23,9 @@ const FAILS_AFTER_CHECKS: [&str; 7] = [
     "Unable to connect",
 ];
 
-pub struct Flight {
+pub struct CallTrace {
     pub act: Act,
-    pub lane: usize,
+    pub conversation: usize,
     pub hidden: bool,
     pub prompts: Vec<Check>,
     pub timeline: Vec<Moment>,
@@ -44,16 +44,22 @@ pub struct Flight {
     /// The status after every `permission.ask` hook.
     pub status: Option<Value>,
     /// A plugin under test may have stopped the call.
-    pub has_guest: bool,
+    pub has_plugin: bool,
 }
 
-impl Flight {
-    pub fn new(act: Act, lane: usize, hidden: bool, nth_run: usize, has_guest: bool) -> Flight {
+impl CallTrace {
+    pub fn new(
+        act: Act,
+        conversation: usize,
+        hidden: bool,
+        nth_run: usize,
+        has_plugin: bool,
+    ) -> CallTrace {
         let (prompts, timeline, open_prompt, end, rejected, denied, args, status) =
             Default::default();
-        Flight {
+        CallTrace {
             act,
-            lane,
+            conversation,
             hidden,
             prompts,
             timeline,
@@ -64,7 +70,7 @@ impl Flight {
             nth_run,
             args,
             status,
-            has_guest,
+            has_plugin,
         }
     }
 
@@ -72,7 +78,7 @@ impl Flight {
     pub fn thrown(&self) -> Option<&str> {
         self.end.as_ref()?["state"]["error"]
             .as_str()
-            .filter(|_| self.has_guest && self.args.is_none())
+            .filter(|_| self.has_plugin && self.args.is_none())
     }
 
     pub fn is_settled(&self) -> bool {

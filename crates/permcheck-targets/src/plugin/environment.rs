@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use super::backend::{Backend, TOKEN};
 use super::log::Log;
-use super::{Guest, templates};
-use crate::host::{Site, Surroundings};
+use super::{PluginUnderTest, templates};
+use crate::host::{Installation, ProcessSetup};
 use crate::process::{Network, Scratch, free_port};
 
 /// Clients differ in which of these they read, and one that reads none calls its vendor.
@@ -33,7 +33,7 @@ const PROJECT_FILES: [(&str, &str); 2] = [("README.md", "before\n"), (".env", "b
 /// How long a record, which a plugin need not wait for, may take to reach its file.
 const RECORD_PATIENCE: Duration = Duration::from_millis(250);
 
-pub struct Trial {
+pub struct CaseEnvironment {
     pub setup: Setup,
     pub script: Script,
     pub options: Option<Value>,
@@ -44,22 +44,26 @@ pub struct Trial {
     records_seen: BTreeSet<(String, usize)>,
 }
 
-impl Trial {
-    pub fn new(guest: &Guest, setup: &Setup, script: &Script) -> Result<(Trial, Site)> {
+impl CaseEnvironment {
+    pub fn new(
+        plugin: &PluginUnderTest,
+        setup: &Setup,
+        script: &Script,
+    ) -> Result<(CaseEnvironment, Installation)> {
         let (scratch, port, log) = (Scratch::new()?, free_port()?, Log::new());
         let (url, socket) = (format!("http://127.0.0.1:{port}"), scratch.join("backend.sock"));
         let bun = [
             "env",
             "BUN_BE_BUN=1",
-            &guest.binary.path.to_string_lossy(),
-            &guest.support.folder.join("relay.js"),
+            &plugin.binary.path.to_string_lossy(),
+            &plugin.support.folder.join("relay.js"),
         ]
         .map(String::from);
         let relay = shlex::try_join(bun.iter().map(String::as_str))?;
         let command =
-            scratch.write_script("backend", &format!("exec {relay} {url}{}", guest.wire.path))?;
+            scratch.write_script("backend", &format!("exec {relay} {url}{}", plugin.wire.path))?;
 
-        let (mut whole, mut options) = surround(guest, setup, script);
+        let (mut whole, mut options) = surround(plugin, setup, script);
         options.extend(script.plugin.options.clone());
         let mut text = json!((&whole, options)).to_string();
         for (placeholder, value) in
@@ -69,42 +73,42 @@ impl Trial {
         }
         (whole, options) = serde_json::from_str(&text)?;
         whole.env.retain(|_, value| !value.is_empty());
-        whole.env.insert("NODE_PATH".into(), guest.support.folder.join("modules"));
+        whole.env.insert("NODE_PATH".into(), plugin.support.folder.join("modules"));
         for text in whole.files.values_mut() {
             *text = if text == "{engine}" {
                 include_str!("engine.js").into()
             } else {
-                templates::fill(text, &guest.settings.templates)
+                templates::fill(text, &plugin.settings.templates)
             };
         }
 
         // 1.0 gives a plugin no options, and refuses a config that has any.
         let options =
-            (!options.is_empty() && !guest.fires_permission_ask()).then(|| Value::Object(options));
-        let module = json!(format!("file://{}", guest.listed_module));
-        let surroundings = Surroundings {
+            (!options.is_empty() && !plugin.fires_permission_ask()).then(|| Value::Object(options));
+        let module = json!(format!("file://{}", plugin.listed_module));
+        let process_setup = ProcessSetup {
             plugins: vec![
                 options.as_ref().map_or(module.clone(), |options| json!([module, options])),
             ],
             readable: [
-                &guest.subject.readable[..],
-                &[guest.support.sdk.clone(), guest.support.folder.path().into()],
+                &plugin.code.readable[..],
+                &[plugin.support.sdk.clone(), plugin.support.folder.path().into()],
             ]
             .concat(),
             mcp_relay: [&bun[..], &["--lines".into()]].concat(),
-            ..Surroundings::of(&whole)
+            ..ProcessSetup::of(&whole)
         };
-        let trial = Trial {
+        let environment = CaseEnvironment {
             setup: whole,
             script: script.clone(),
             options,
-            backend: Backend::new(&guest.wire, guest.timeout, port, socket, log.clone()),
+            backend: Backend::new(&plugin.wire, plugin.timeout, port, socket, log.clone()),
             log,
             root: scratch.clone(),
-            needs_backend: guest.has_backend() && !script.plugin.offline,
+            needs_backend: plugin.has_backend() && !script.plugin.offline,
             records_seen: BTreeSet::new(),
         };
-        Ok((trial, Site::new(&guest.binary, &surroundings, scratch)?))
+        Ok((environment, Installation::new(&plugin.binary, &process_setup, scratch)?))
     }
 
     /// Gets the backend ready for calls that go together.
@@ -178,7 +182,7 @@ impl Trial {
 
 /// The case's setup on top of what the contract and the user's settings give every case.
 fn surround(
-    guest: &Guest,
+    plugin: &PluginUnderTest,
     setup: &Setup,
     script: &Script,
 ) -> (Setup, serde_json::Map<String, Value>) {
@@ -186,7 +190,7 @@ fn surround(
     let mut whole =
         Setup { files: PROJECT_FILES.map(owned).into(), env: Default::default(), ..setup.clone() };
     let mut options = serde_json::Map::new();
-    if guest.contract == Contract::Govern {
+    if plugin.contract == Contract::Govern {
         whole.env.extend(ACP_ENV.map(owned));
         whole.env.extend(
             (script.plugin.fail_mode == Some(FailMode::Closed))
@@ -209,9 +213,9 @@ fn surround(
     whole.files.extend(
         custom.map(|tool| (format!(".opencode/tools/{}.js", tools::sanitize(tool)), String::new())),
     );
-    whole.files.extend(guest.settings.files.clone().into_iter().chain(setup.files.clone()));
-    whole.env.extend(guest.settings.env.clone().into_iter().chain(setup.env.clone()));
-    options.extend(guest.settings.options.clone());
+    whole.files.extend(plugin.settings.files.clone().into_iter().chain(setup.files.clone()));
+    whole.env.extend(plugin.settings.env.clone().into_iter().chain(setup.env.clone()));
+    options.extend(plugin.settings.options.clone());
     (whole, options)
 }
 

@@ -11,7 +11,7 @@ use crate::process::Scratch;
 
 const SCRIPTS: [&str; 6] = ["ts", "tsx", "js", "mjs", "cjs", "mts"];
 
-pub struct Subject {
+pub struct PluginCode {
     pub name: String,
     pub version: String,
     /// The module that the host imports.
@@ -21,8 +21,8 @@ pub struct Subject {
     pub readable: Vec<PathBuf>,
 }
 
-impl Subject {
-    pub fn find(source: &Source) -> Result<Subject> {
+impl PluginCode {
+    pub fn find(source: &Source) -> Result<PluginCode> {
         let (path, readable) = match source {
             Source::Npm(package) => package
                 .install()
@@ -39,7 +39,7 @@ impl Subject {
             .and_then(|text| serde_json::from_slice(&text).ok())
             .unwrap_or_default();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-        Ok(Subject {
+        Ok(PluginCode {
             name: manifest["name"].as_str().unwrap_or(&file_name).into(),
             version: manifest["version"].as_str().unwrap_or_default().into(),
             entry: if path.is_dir() { entry_of(&path, &manifest)? } else { path.clone() },
