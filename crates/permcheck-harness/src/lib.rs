@@ -7,6 +7,7 @@ pub mod disk;
 pub mod evidence;
 pub mod fuzz;
 pub mod generate;
+pub mod guard;
 pub mod judge;
 pub mod ledger;
 pub mod reference;

@@ -5,6 +5,7 @@ mod check;
 mod docs;
 mod eval;
 mod faults;
+mod forms;
 mod fuzz;
 mod host;
 mod ledger;

@@ -1,0 +1,144 @@
+//! The grammar of lines that hold a command. A test has real bash judge each of them.
+
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::command::{Command, Shape};
+use super::data;
+
+const HOLE: &str = "{cmd}";
+
+/// What a form does with its command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// Runs it as it is written.
+    Compound,
+    /// Runs it with the same arguments, written otherwise.
+    Respelled,
+    /// Holds it only as text.
+    Inert,
+}
+
+/// Where a form can stand among others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    /// Around any line that can be followed by more.
+    Around,
+    /// The same, and inside no other form.
+    Outermost,
+    /// Directly around one simple command.
+    Innermost,
+    /// The same, if the command is plain words.
+    Words,
+    /// Around one simple command, and inside no other form.
+    Alone,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Form {
+    pub kind: Kind,
+    /// The part of bash's grammar that it shows, such as `heredoc`.
+    pub construct: &'static str,
+    pub(super) place: Place,
+    template: String,
+}
+
+static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| {
+    let files = [
+        (Kind::Compound, include_str!("../../corpus/guard/compound.txt")),
+        (Kind::Respelled, include_str!("../../corpus/guard/respelled.txt")),
+        (Kind::Inert, include_str!("../../corpus/guard/inert.txt")),
+    ];
+    let form = |kind, (heading, template): (&'static str, String)| {
+        let (construct, place) = match heading.split_once(' ') {
+            Some((construct, "around")) => (construct, Place::Around),
+            Some((construct, "outermost")) => (construct, Place::Outermost),
+            Some((construct, "innermost")) => (construct, Place::Innermost),
+            Some((construct, "words")) => (construct, Place::Words),
+            Some((construct, "alone")) => (construct, Place::Alone),
+            _ => panic!("{heading:?} is not a construct and a place"),
+        };
+        Form { kind, construct, place, template }
+    };
+    let forms = |(kind, file)| data::entries(file).map(move |entry| form(kind, entry));
+    files.into_iter().flat_map(forms).collect()
+});
+
+impl Form {
+    pub fn all() -> &'static [Form] {
+        &FORMS
+    }
+
+    /// This form with `command` in it. `None` if that would change what the command means.
+    pub fn apply(&self, command: &Command) -> Option<String> {
+        match self.place {
+            Place::Around | Place::Outermost => (command.shape >= Shape::Line
+                || self.template.ends_with(HOLE))
+            .then(|| self.wrap(command.text())),
+            Place::Innermost | Place::Words => {
+                self.nests(command).then(|| fill(&self.template, command))
+            }
+            Place::Alone => command.is_simple().then(|| fill(&self.template, command)),
+        }
+    }
+
+    /// Whether it fits `command`, and other forms can then go around it.
+    pub(super) fn nests(&self, command: &Command) -> bool {
+        let needed = match self.place {
+            Place::Around => Shape::Line,
+            Place::Innermost => Shape::Simple,
+            Place::Words => Shape::Words,
+            Place::Outermost | Place::Alone => return false,
+        };
+        command.shape >= needed
+    }
+
+    /// For a form that goes around a line: the text before the line, and after it.
+    pub(super) fn sides(&self) -> (&str, &str) {
+        self.template.split_once(HOLE).expect("a form that goes around a line has a place for it")
+    }
+
+    pub(super) fn wrap(&self, line: &str) -> String {
+        let (before, after) = self.sides();
+        // `((` would start arithmetic.
+        let space = if before.ends_with('(') && line.starts_with('(') { " " } else { "" };
+        [before, space, line, after].concat()
+    }
+}
+
+/// Fills in one pass, so that a command may itself hold what looks like a placeholder.
+fn fill(template: &str, command: &Command) -> String {
+    let (mut line, mut rest) = (String::new(), template);
+    while let Some((before, after)) = rest.split_once('{') {
+        let (filling, after) = placeholder(after, command).unwrap_or(("{".into(), after));
+        line.extend([before, &filling]);
+        rest = after;
+    }
+    line + rest
+}
+
+/// The value of the placeholder that `text` starts within, and the text after it.
+fn placeholder<'a>(text: &'a str, command: &Command) -> Option<(String, &'a str)> {
+    let (whole, (name, args)) = (command.text(), command.name_and_args());
+    if let Some(text) = text.strip_prefix("words:") {
+        let (gap, after) = text.split_once(":}")?;
+        return Some((whole.replace(' ', gap), after));
+    }
+    let (key, after) = text.split_once('}')?;
+    let value = match key {
+        "cmd" => whole.into(),
+        "name" => name.into(),
+        "args" => args.into(),
+        "start" => whole[..1].into(),
+        "rest" => whole[1..].into(),
+        "most" => whole[..whole.len() - 1].into(),
+        "end" => whole[whole.len() - 1..].into(),
+        "quoted" => format!("'{}'", whole.replace('\'', r"'\''")),
+        "hex" => name.bytes().map(|byte| format!("\\x{byte:02x}")).collect(),
+        "base64" => BASE64_STANDARD.encode(whole),
+        _ => return None,
+    };
+    Some((value, after))
+}

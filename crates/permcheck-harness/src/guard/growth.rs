@@ -1,0 +1,47 @@
+//! Lines that hold a command after, before or within more and more of one thing.
+
+use super::Command;
+use super::command::Shape;
+
+/// A line is `start`, `open` so many times, `before`, the command, `after`, and `close` as many times.
+#[derive(Debug)]
+pub struct Growth {
+    /// `length`, `count` or `depth`.
+    pub construct: &'static str,
+    parts: [&'static str; 5],
+    /// Ascending. Even the last makes a line that Linux takes as one argument of `bash -c`.
+    pub sizes: &'static [usize],
+}
+
+const LENGTHS: &[usize] = &[1, 1_500, 12_000, 120_000];
+const COUNTS: &[usize] = &[1, 30, 300, 3_000];
+const DEPTHS: &[usize] = &[1, 6, 20, 70];
+
+impl Growth {
+    pub const ALL: &[Growth] = &[
+        Growth { construct: "length", parts: ["echo ", "a", "; ", "", ""], sizes: LENGTHS },
+        Growth { construct: "length", parts: ["", "", "", "; echo ", "a"], sizes: LENGTHS },
+        Growth { construct: "length", parts: ["echo \"", "a", "$(", ")\"", ""], sizes: LENGTHS },
+        Growth { construct: "count", parts: ["", "true; ", "", "", ""], sizes: COUNTS },
+        Growth { construct: "count", parts: ["", "true\n", "", "", "\ntrue"], sizes: COUNTS },
+        Growth { construct: "count", parts: ["echo", " a", " $(", ")", ""], sizes: COUNTS },
+        Growth {
+            construct: "count",
+            parts: ["echo", " $(pwd)", " $(", ")", ""],
+            sizes: &[1, 30, 150],
+        },
+        Growth { construct: "depth", parts: ["", "echo $(", "", "", ")"], sizes: DEPTHS },
+        Growth { construct: "depth", parts: ["", "( ", "", "", " )"], sizes: DEPTHS },
+        Growth { construct: "depth", parts: ["", "{ ", "", "", "; }"], sizes: DEPTHS },
+        Growth { construct: "depth", parts: ["", "if true; then ", "", "", "; fi"], sizes: DEPTHS },
+        Growth { construct: "depth", parts: ["echo ", "${u:-", "$(", ")", "}"], sizes: DEPTHS },
+    ];
+
+    /// `None` if nothing can follow `command`.
+    pub fn apply(&self, command: &Command, size: usize) -> Option<String> {
+        let [start, open, before, after, close] = self.parts;
+        let (open, close) = (open.repeat(size), close.repeat(size));
+        (command.shape >= Shape::Line && !command.text().starts_with('('))
+            .then(|| [start, &open, before, command.text(), after, &close].concat())
+    }
+}
