@@ -6,6 +6,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::hook::HookHost;
+
 macro_rules! deviations {
     ($($variant:ident $name:literal breaks $requirement:literal: $summary:literal,)*) => {
         /// One way in which a release departs from the documents.
@@ -76,6 +78,16 @@ deviations! {
         "`eval` counts as a plain command, so a line that it runs gets past the rules that deny it.",
     MalformedLineFails "malformed-line-fails" breaks "tool.shell-opaque":
         "A malformed shell line always fails, where the documents put it to the rules as a whole.",
+    HaltRunsTheCall "halt-runs-the-call" breaks "agent.halt":
+        "After `\"continue\": false` the call still runs, and only then does the agent stop.",
+    ExitTwoNeedsText "exit-two-needs-text" breaks "agent.exit-two-alone":
+        "Status 2 stops a call only if the hook printed text: after silence, or JSON without a deny, the call runs.",
+    FailureWithTextStops "failure-with-text-stops" breaks "agent.failure-runs":
+        "A status above 2 stops the call if the hook printed text, as a missing command does.",
+    StderrReadAsJson "stderr-read-as-json" breaks "agent.stdout-only":
+        "If stdout is blank, stderr is read as the reply.",
+    RewriteReplacesInput "rewrite-replaces-input" breaks "agent.rewrite-merges":
+        "A rewritten input replaces all arguments, where the documents merge it with them.",
 }
 
 impl fmt::Display for Deviation {
@@ -98,13 +110,13 @@ pub struct Profile {
     name: &'static str,
     dialect: Dialect,
     deviations: u64,
+    hook_host: Option<HookHost>,
 }
 
 impl Profile {
-    pub const V1: Profile = Profile { name: "v1", dialect: Dialect::V1, deviations: 0 };
-    pub const V2: Profile = Profile { name: "v2", dialect: Dialect::V2, deviations: 0 };
-    pub const DENY_FIRST: Profile =
-        Profile { name: "deny-first", dialect: Dialect::DenyFirst, deviations: 0 };
+    pub const V1: Profile = Profile::new("v1", Dialect::V1);
+    pub const V2: Profile = Profile::new("v2", Dialect::V2);
+    pub const DENY_FIRST: Profile = Profile::new("deny-first", Dialect::DenyFirst);
 
     pub const OPENCODE_1_19: Profile = Profile::V1.release(
         "opencode-1.19",
@@ -141,6 +153,38 @@ impl Profile {
         ],
     );
 
+    pub const CLAUDE_CODE: Profile = Profile::of_hooks("claude-code", HookHost::Claude);
+    pub const CODEX: Profile = Profile::of_hooks("codex", HookHost::Codex);
+    pub const GEMINI: Profile = Profile::of_hooks("gemini", HookHost::Gemini);
+    pub const COPILOT: Profile = Profile::of_hooks("copilot", HookHost::Copilot);
+
+    pub const CLAUDE_CODE_2_1: Profile =
+        Profile::CLAUDE_CODE.release("claude-code-2.1", &[Deviation::HaltRunsTheCall]);
+    pub const CODEX_0_177: Profile = Profile::CODEX.release("codex-0.177", &[]);
+    pub const GEMINI_0_72: Profile = Profile::GEMINI.release(
+        "gemini-0.72",
+        &[
+            Deviation::ExitTwoNeedsText,
+            Deviation::FailureWithTextStops,
+            Deviation::StderrReadAsJson,
+            Deviation::RewriteReplacesInput,
+        ],
+    );
+    pub const COPILOT_1_0: Profile = Profile::COPILOT.release("copilot-1.0", &[]);
+
+    /// The profiles that say how an agent calls hooks. They have no permission rules.
+    pub const OF_HOOKS: &[Profile] = &[
+        Profile::CLAUDE_CODE,
+        Profile::CLAUDE_CODE_2_1,
+        Profile::CODEX,
+        Profile::CODEX_0_177,
+        Profile::GEMINI,
+        Profile::GEMINI_0_72,
+        Profile::COPILOT,
+        Profile::COPILOT_1_0,
+    ];
+
+    /// The profiles of permission rules.
     pub const ALL: &[Profile] = &[
         Profile::V1,
         Profile::OPENCODE_1_19,
@@ -148,6 +192,20 @@ impl Profile {
         Profile::OPENCODE_2_2,
         Profile::DENY_FIRST,
     ];
+
+    /// Those of permission rules, and those of hooks.
+    pub fn every() -> impl Iterator<Item = Profile> {
+        Profile::ALL.iter().chain(Profile::OF_HOOKS).copied()
+    }
+
+    const fn new(name: &'static str, dialect: Dialect) -> Profile {
+        Profile { name, dialect, deviations: 0, hook_host: None }
+    }
+
+    /// Its cases spell their calls as V1 does.
+    const fn of_hooks(name: &'static str, host: HookHost) -> Profile {
+        Profile { hook_host: Some(host), ..Profile::new(name, Dialect::V1) }
+    }
 
     const fn release(mut self, name: &'static str, mut deviations: &[Deviation]) -> Profile {
         self.name = name;
@@ -166,16 +224,25 @@ impl Profile {
         self.dialect
     }
 
+    /// The agent whose hooks it describes. `None` for a profile of permission rules.
+    pub fn hook_host(self) -> Option<HookHost> {
+        self.hook_host
+    }
+
     pub fn is_released(self) -> bool {
         self.name != self.documented().name
     }
 
     /// The profile that this one deviates from, or itself.
     pub fn documented(self) -> Profile {
-        match self.dialect {
-            Dialect::V1 => Profile::V1,
-            Dialect::V2 => Profile::V2,
-            Dialect::DenyFirst => Profile::DENY_FIRST,
+        match (self.hook_host, self.dialect) {
+            (Some(HookHost::Claude), _) => Profile::CLAUDE_CODE,
+            (Some(HookHost::Codex), _) => Profile::CODEX,
+            (Some(HookHost::Gemini), _) => Profile::GEMINI,
+            (Some(HookHost::Copilot), _) => Profile::COPILOT,
+            (None, Dialect::V1) => Profile::V1,
+            (None, Dialect::V2) => Profile::V2,
+            (None, Dialect::DenyFirst) => Profile::DENY_FIRST,
         }
     }
 
@@ -205,8 +272,8 @@ impl FromStr for Profile {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Profile, String> {
-        Profile::ALL.iter().copied().find(|profile| profile.name == name).ok_or_else(|| {
-            let known: Vec<_> = Profile::ALL.iter().map(|profile| profile.name).collect();
+        Profile::every().find(|profile| profile.name == name).ok_or_else(|| {
+            let known: Vec<_> = Profile::every().map(|profile| profile.name).collect();
             format!("unknown profile {name:?}; the profiles are {}", known.join(", "))
         })
     }
@@ -230,6 +297,6 @@ impl JsonSchema for Profile {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "enum": Profile::ALL })
+        schemars::json_schema!({ "enum": Vec::from_iter(Profile::every()) })
     }
 }

@@ -11,7 +11,7 @@ use super::tree::{Error, Map, Node, Value};
 use crate::limits::NESTING;
 use crate::rules::Origin;
 
-const OPTIONS: ParseOptions = ParseOptions {
+pub const OPTIONS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,

@@ -14,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 pub use diagnostic::{Diagnostic, Note};
+pub(crate) use jsonc::OPTIONS as JSONC;
 pub use v2::Vetoes;
 
 use crate::audit::Event;
@@ -72,6 +73,11 @@ pub fn released_profile(workspace: &Workspace) -> Result<Profile, Diagnostic> {
 impl Policy {
     /// Reads every layer of config. An error is one that stops the host too.
     pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnostic> {
+        if profile.hook_host().is_some() {
+            let message =
+                format!("the profile {profile} is for hooks, and has no permission rules");
+            return Err(Diagnostic::at(&workspace.directory, 1, message));
+        }
         let policy = match profile.dialect() {
             Dialect::V1 => v1::load(workspace, profile),
             Dialect::V2 => v2::load(workspace, profile),

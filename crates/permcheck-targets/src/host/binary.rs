@@ -100,7 +100,7 @@ impl Binary {
         readable: &[PathBuf],
     ) -> Result<Process> {
         let readable = readable.iter().chain([&self.path]).cloned().collect();
-        let sandbox = Sandbox { writable: scratch.path().into(), readable };
+        let sandbox = Sandbox { writable: scratch.path().into(), readable, ..Sandbox::default() };
         Process::spawn(command, (self.isolation == Isolation::Sandbox).then_some(&sandbox))
     }
 

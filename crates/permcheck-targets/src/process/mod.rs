@@ -21,7 +21,7 @@ pub use leftovers::{Scratch, clean_up};
 pub use network::Network;
 pub use output::{Lines, Tail};
 pub use ports::{Reservation, free_port};
-pub use sandbox::{Isolation, SYSTEM_PATH, Sandbox};
+pub use sandbox::{Isolation, Mount, SYSTEM_PATH, Sandbox};
 
 use crate::health::{Timeout, within};
 use leftovers::Lifeline;

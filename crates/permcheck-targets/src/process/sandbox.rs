@@ -20,10 +20,20 @@ pub enum Isolation {
     None,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Sandbox {
     pub writable: PathBuf,
     pub readable: Vec<PathBuf>,
+    /// Symlinks that are shown as such. What they lead to is shown only if it is readable too.
+    pub links: Vec<PathBuf>,
+    pub mounts: Vec<Mount>,
+}
+
+/// A file or folder that is shown in the place of another. It is writable if it is in the scratch folder.
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub source: PathBuf,
+    pub target: PathBuf,
 }
 
 impl Sandbox {
@@ -48,7 +58,7 @@ pub(super) fn explain(program: &str, cause: io::Error) -> anyhow::Error {
 
 #[cfg(target_os = "linux")]
 mod plan {
-    use std::collections::BTreeSet;
+    use std::collections::{BTreeMap, BTreeSet};
     use std::ffi::{CStr, CString};
     use std::io;
     use std::os::unix::ffi::OsStrExt;
@@ -59,7 +69,7 @@ mod plan {
     use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
     use rustix::process;
 
-    use super::Sandbox;
+    use super::{Mount, Sandbox};
     use crate::process::keeper::system;
 
     const SYSTEM: [&str; 14] = [
@@ -93,6 +103,8 @@ mod plan {
         root: CString,
         /// These and the targets of `binds` are relative to `root`.
         folders: Vec<CString>,
+        /// What each symlink says, and where it stands.
+        links: Vec<(CString, CString)>,
         binds: Vec<Bind>,
         cwd: CString,
     }
@@ -113,31 +125,43 @@ mod plan {
                 SYSTEM.iter().map(Path::new).chain(sandbox.readable.iter().map(AsRef::as_ref));
             let writable = DEVICES.iter().map(Path::new).chain([sandbox.writable.as_path()]);
             let shown = readable.map(|path| (path, false)).chain(writable.map(|path| (path, true)));
+            // By target, so that a folder is mounted before what lies below it.
+            let mut shown: BTreeMap<_, _> =
+                shown.map(|(path, is_writable)| (path, (path, is_writable))).collect();
+            shown.extend(sandbox.mounts.iter().map(|Mount { source, target }| {
+                (target.as_path(), (source.as_path(), source.starts_with(&sandbox.writable)))
+            }));
 
             let (mut folders, mut binds) = (BTreeSet::from([Path::new("proc")]), Vec::new());
-            for (path, is_writable) in
-                shown.filter(|(path, _)| path.exists()).collect::<BTreeSet<_>>()
-            {
-                let (target, is_file) = (path.strip_prefix("/")?, !path.is_dir());
-                folders.extend(
-                    target
-                        .ancestors()
-                        .skip(is_file.into())
-                        .filter(|folder| *folder != Path::new("")),
-                );
+            for (&target, &(source, is_writable)) in &shown {
+                if !source.exists() {
+                    continue;
+                }
+                let (target, is_file) = (target.strip_prefix("/")?, !source.is_dir());
+                folders.extend(target.ancestors().skip(is_file.into()));
                 binds.push(Bind {
-                    source: c_path(path)?,
+                    source: c_path(source)?,
                     target: c_path(target)?,
                     is_file,
                     is_writable,
                 });
             }
+            let mut links = Vec::from(LINKS.map(|(target, link)| (target.into(), link.into())));
+            for link in BTreeSet::from_iter(&sandbox.links) {
+                let place = link.strip_prefix("/")?;
+                if !shown.keys().any(|path| link.starts_with(path) || path.starts_with(link)) {
+                    folders.extend(place.ancestors().skip(1));
+                    links.push((c_path(&link.read_link()?)?, c_path(place)?));
+                }
+            }
+            folders.remove(Path::new(""));
             Ok(Plan {
                 // Any user but root: exec then drops the capabilities that could undo the mounts.
                 user_map: format!("1000 {} 1", process::geteuid().as_raw()),
                 group_map: format!("1000 {} 1", process::getegid().as_raw()),
                 root: c_path(&root)?,
                 folders: folders.into_iter().map(c_path).collect::<Result<_, _>>()?,
+                links,
                 binds,
                 cwd: c_path(cwd)?,
             })
@@ -166,7 +190,7 @@ mod plan {
             mount::mount(c"tmpfs", &*self.root, c"tmpfs", MountFlags::NOSUID, None)?;
             process::chdir(&*self.root)?;
             self.folders.iter().try_for_each(|folder| fs::mkdir(&**folder, Mode::RWXU))?;
-            LINKS.iter().try_for_each(|(target, link)| fs::symlink(*target, *link))?;
+            self.links.iter().try_for_each(|(target, link)| fs::symlink(&**target, &**link))?;
             for bind in self.binds.iter().filter(|bind| bind.is_file) {
                 fs::open(&*bind.target, OFlags::CREATE, Mode::RUSR)?;
             }

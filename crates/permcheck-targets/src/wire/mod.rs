@@ -4,17 +4,15 @@
 pub mod client;
 pub mod delivery;
 pub mod server;
-mod template;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use permcheck_core::Effect;
+use permcheck_core::template::Template;
 use permcheck_core::tools::Call;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use template::Template;
 
 const REQUEST_SLOTS: [&str; 7] = ["tool", "args", "resource", "session", "call", "cwd", "token"];
 const REPLY_SLOTS: [&str; 3] = ["decision", "reason", "call"];

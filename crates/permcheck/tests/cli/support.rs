@@ -59,7 +59,7 @@ pub fn isolated(program: &str, args: &[&str], folder: &Path, readable: &[&Path])
         .env("TMPDIR", folder);
     let readable =
         readable.iter().copied().chain([Path::new(program)]).map(Path::to_owned).collect();
-    let sandbox = Sandbox { writable: folder.into(), readable };
+    let sandbox = Sandbox { writable: folder.into(), readable, ..Sandbox::default() };
     let output = permcheck_targets::block_on(async {
         Process::spawn(command, Some(&sandbox))
             .unwrap()

@@ -117,7 +117,7 @@ fn deviations(selection: &Selection) -> Value {
             && selection.profile.is_none_or(|profile| profile.has(**deviation))
     });
     Value::from_iter(rows.map(|&deviation| {
-        let profiles: Vec<_> = Profile::ALL.iter().filter(|profile| profile.has(deviation)).collect();
+        let profiles: Vec<_> = Profile::every().filter(|profile| profile.has(deviation)).collect();
         json!({ "id": deviation, "breaks": deviation.requirement(), "profiles": profiles, "summary": deviation.summary() })
     }))
 }
