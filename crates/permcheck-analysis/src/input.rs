@@ -54,7 +54,13 @@ impl Input {
     /// Loads the config; with no profile, under that of the release which it is written for.
     pub fn load(&self, profile: Option<Profile>) -> Result<Config<'_>, Diagnostic> {
         let workspace = Workspace::new(&*self.machine);
-        let profile = profile.map_or_else(|| config::released_profile(&workspace), Ok);
+        let profile = profile.map_or_else(
+            || {
+                config::required_profile(&workspace)
+                    .map(|profile| profile.unwrap_or(Profile::OPENCODE_1_19))
+            },
+            Ok,
+        );
         match profile.and_then(|profile| Policy::load(&workspace, profile)) {
             Ok(policy) => Ok(Config { input: self, workspace, policy }),
             Err(error) => Err(Diagnostic { origin: self.shown(&error.origin), ..error }),

@@ -51,7 +51,8 @@ pub fn decide<'p>(
             Ruling { action: check.action.clone(), resource, effect, rule }
         }));
     }
-    let hidden_by = agent.hiding_rule(&call.tool).or_else(|| policy.vetoes.of_call(call));
+    let hidden_by =
+        agent.hiding_rule(&call.tool).or_else(|| tools::removing_statement(call, policy));
     let effect = match hidden_by.is_some() || refused.is_some() {
         true => Effect::Deny,
         false => checks.iter().map(|ruling| ruling.effect).max().unwrap_or(Effect::Allow),
@@ -77,7 +78,8 @@ pub fn disagreement(
     effect: Effect,
 ) -> Option<Disagreement> {
     let effect_under = |profile| {
-        let policy = Policy::load(workspace, profile).ok()?;
+        let policy =
+            Policy::load_without_secrets(workspace, profile).ok()?.with_subagents_started();
         Some(decide(call, policy.agents.get(agent)?, workspace, &policy).ok()?.effect)
     };
     let profile = released.documented();

@@ -7,6 +7,7 @@
 //!
 //! This crate reads no file, clock or environment variable.
 
+pub mod actions;
 pub mod audit;
 pub mod config;
 pub mod explain;

@@ -3,7 +3,6 @@
 use permcheck_core::config::Agent;
 use permcheck_core::rules::Pattern;
 use permcheck_core::session::DOOM_LOOP;
-use permcheck_core::tools::file_resource;
 use permcheck_core::{Effect, Rule};
 
 use crate::Config;
@@ -71,7 +70,7 @@ fn renamed(mut rules: Vec<Rule>, side: &Config, new: &Config) -> Vec<Rule> {
 fn relocated(rule: &Rule, side: &Config, new: &Config) -> Rule {
     let landmarks = |Config { workspace, .. }: &Config| {
         let root = workspace.worktree.as_ref().unwrap_or(&workspace.directory);
-        let data = file_resource(workspace, side.policy.profile, &workspace.data_folder());
+        let data = workspace.file_resource(side.policy.profile, &workspace.data_folder());
         [format!("{data}/"), format!("{root}/.")]
     };
     let moved = |(from, to): (String, String)| Some(to + rule.resource.strip_prefix(&from)?);

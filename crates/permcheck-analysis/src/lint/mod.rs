@@ -107,7 +107,7 @@ fn find(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn from_note(Note { code, diagnostic }: &Note) -> Finding {
+fn from_note(Note { code, diagnostic, .. }: &Note) -> Finding {
     Finding::at(code, &diagnostic.origin, diagnostic.message.clone())
         .error_if(LOSES_RULES.contains(code))
 }

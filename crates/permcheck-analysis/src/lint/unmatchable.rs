@@ -2,7 +2,7 @@
 
 use permcheck_core::machine::path;
 use permcheck_core::rules::Pattern;
-use permcheck_core::tools::{file_resource, shell};
+use permcheck_core::tools::shell;
 use permcheck_core::{Deviation, Effect};
 
 use super::context::{Context, Place};
@@ -68,7 +68,7 @@ fn folder(cx: &Context, place: Place) -> Option<Finding> {
     let folder = if names_files { path::parent(&meant) } else { &meant };
     let predicate = "never matches: the host submits an absolute folder followed by `/*`";
     let finding = Finding::about("unmatchable-path", rule, predicate);
-    if workspace.contains(folder) {
+    if workspace.contains(cx.profile.dialect(), folder) {
         return Some(finding.help(
             "start it with `/`, `~/` or `*`; folders inside the project are never submitted",
         ));
@@ -145,8 +145,8 @@ pub fn without_git(cx: &Context, live: &[Place]) -> Option<Finding> {
         let rule = place.rule();
         let is_file_rule = matches!(rule.action.as_str(), "read" | "edit");
         let file = cx.solver.instance(&rule.resource).filter(|file| is_file_rule && !file.starts_with('/'))?;
-        let submitted = file_resource(workspace, cx.profile, &workspace.resolve(&file));
-        let is_from_root = workspace.contains(&path::resolve("/", &file));
+        let submitted = workspace.file_resource(cx.profile, &workspace.resolve(&file));
+        let is_from_root = workspace.contains(cx.profile.dialect(), &path::resolve("/", &file));
         if is_from_root || Pattern::new(&rule.resource, cx.profile).matches(&submitted) {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::tree::Map;
+use super::tree::{Map, Node};
 use crate::rules::Origin;
 
 /// A fault in a file.
@@ -32,11 +32,26 @@ pub struct Note {
     pub code: &'static str,
     #[serde(flatten)]
     pub diagnostic: Diagnostic,
+    /// What the host drops is known to hold no rule that would stop a call.
+    #[serde(skip)]
+    pub is_harmless: bool,
 }
 
 impl Note {
     pub(super) fn new(code: &'static str, origin: &Origin, message: impl Into<String>) -> Note {
-        Note { code, diagnostic: Diagnostic::new(origin, message) }
+        Note { code, diagnostic: Diagnostic::new(origin, message), is_harmless: false }
+    }
+
+    /// This note about `dropped`, which the host does without.
+    pub(super) fn losing(self, dropped: &Node) -> Note {
+        Note { is_harmless: !dropped.holds_guard(), ..self }
+    }
+
+    /// For a `{file:NAME}` in `text` that cannot be read.
+    pub(super) fn missing_file(file: &str, text: &str, name: &str, message: String) -> Note {
+        let before = text.split_once(&format!("{{file:{name}}}")).map_or("", |(before, _)| before);
+        let origin = Origin { file: file.into(), line: before.matches('\n').count() + 1 };
+        Note::new("missing-file", &origin, message)
     }
 
     pub(super) fn skipped_file(cause: &Diagnostic) -> Note {

@@ -193,12 +193,11 @@ fn height(node: &Node) -> usize {
 }
 
 fn plain_scalar(text: &str) -> Value {
-    let is_number = text.contains(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok();
+    let number = text.parse().ok().filter(|_| text.contains(|c: char| c.is_ascii_digit()));
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),
-        _ if is_number => Value::Number,
-        _ => Value::Text(text.into()),
+        _ => number.map_or_else(|| Value::Text(text.into()), Value::Number),
     }
 }

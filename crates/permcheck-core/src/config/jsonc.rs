@@ -65,7 +65,9 @@ impl Source<'_> {
         let value = match value {
             ast::Value::NullKeyword(_) => Value::Null,
             ast::Value::BooleanLit(literal) => Value::Bool(literal.value),
-            ast::Value::NumberLit(_) => Value::Number,
+            ast::Value::NumberLit(number) => {
+                Value::Number(number.value.parse().unwrap_or_default())
+            }
             ast::Value::StringLit(literal) => {
                 self.refuse_control_characters(&literal)?;
                 Value::Text(literal.value.into_owned())

@@ -1,18 +1,23 @@
 //! Config files, read as the host reads them, and compiled to one rule list per agent.
 
+mod agent;
+mod delegation;
 mod deny_first;
 mod diagnostic;
 mod front_matter;
 mod jsonc;
+mod skills;
 mod substitute;
 mod tree;
 mod v1;
 mod v2;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use agent::{Agent, Mode};
+pub use delegation::Delegation;
 pub use diagnostic::{Diagnostic, Note};
 pub(crate) use jsonc::OPTIONS as JSONC;
 pub use v2::Vetoes;
@@ -21,7 +26,7 @@ use crate::audit::Event;
 use crate::limits::RULES;
 use crate::machine::Workspace;
 use crate::rules::Origin;
-use crate::{Dialect, Profile, Rule, Ruleset, tools};
+use crate::{Dialect, Profile, Rule};
 
 const FILE_NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
@@ -42,11 +47,18 @@ pub struct Policy {
     pub profile: Profile,
     pub agents: IndexMap<String, Agent>,
     pub default_agent: String,
+    /// The top-level rules of all layers, which every agent has before its own.
+    pub shared: Arc<[Rule]>,
+    pub delegation: Delegation,
     /// The files and variables that were read, lowest precedence first.
     pub sources: Vec<Arc<str>>,
     pub notes: Vec<Note>,
     /// The names of files in `tool/` and `tools/` folders, each of which defines custom tools.
     pub custom_tools: Vec<String>,
+    /// The names of the configured MCP servers.
+    pub servers: Vec<String>,
+    /// The folder of each installed skill.
+    pub skills: Vec<String>,
     /// Entries that make the host start other programs: plugins and MCP servers.
     pub extensions: Vec<Origin>,
     /// V2's `policies`, which deny whatever an agent's rules, a person or a plugin allow.
@@ -55,24 +67,36 @@ pub struct Policy {
     pub audited: Option<Vec<Event>>,
 }
 
-/// The profile of the release that this config is written for: V2's if it has a `permissions` list.
-/// A deny-first config is an error, since no release reads it.
-pub fn released_profile(workspace: &Workspace) -> Result<Profile, Diagnostic> {
-    let lists = v2::permission_lists(workspace);
-    if let Some(rule) =
-        lists.iter().flat_map(tree::Node::items).find(|rule| deny_first::is_rule(rule))
-    {
+/// The profile of the release that only can read this config: V2's, if it has a list of `permissions`
+/// or `policies`. A deny-first config is an error, since no release reads it.
+pub fn required_profile(workspace: &Workspace) -> Result<Option<Profile>, Diagnostic> {
+    let lists = v2::own_lists(workspace);
+    let mut rules = lists.iter().flat_map(tree::Node::items);
+    if let Some(rule) = rules.find(|rule| deny_first::is_rule(rule)) {
         let message = "this rule is in the deny-first dialect, which no OpenCode release reads: \
             V1 refuses the file, and V2 drops such rules. \
             To evaluate it as that dialect describes, give `--profile deny-first`";
         return Err(Diagnostic::new(&rule.origin, message));
     }
-    Ok(if lists.is_empty() { Profile::OPENCODE_1_19 } else { Profile::OPENCODE_2_2 })
+    Ok((!lists.is_empty()).then_some(Profile::OPENCODE_2_2))
 }
 
 impl Policy {
     /// Reads every layer of config. An error is one that stops the host too.
     pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnostic> {
+        let policy = Policy::load_without_secrets(workspace, profile)?;
+        match policy.notes.iter().find(|note| note.code == "missing-file") {
+            Some(note) if profile.dialect() == Dialect::V1 => Err(note.diagnostic.clone()),
+            _ => Ok(policy),
+        }
+    }
+
+    /// As [`Policy::load`], but a missing `{file:}` that no rule needs is only a note. A checkout
+    /// lacks the files that hold keys, and its rules are the same without them.
+    pub fn load_without_secrets(
+        workspace: &Workspace,
+        profile: Profile,
+    ) -> Result<Policy, Diagnostic> {
         if profile.hook_host().is_some() {
             let message =
                 format!("the profile {profile} is for hooks, and has no permission rules");
@@ -94,19 +118,27 @@ impl Policy {
     }
 
     fn empty(profile: Profile) -> Policy {
-        let (agents, default_agent, sources, notes, custom_tools, extensions) = Default::default();
-        let (vetoes, audited) = (Vetoes::new(Vec::new(), Vec::new(), profile), None);
         Policy {
             profile,
-            agents,
-            default_agent,
-            sources,
-            notes,
-            custom_tools,
-            extensions,
-            vetoes,
-            audited,
+            agents: IndexMap::new(),
+            default_agent: String::new(),
+            shared: Arc::new([]),
+            delegation: Delegation::default(),
+            sources: Vec::new(),
+            notes: Vec::new(),
+            custom_tools: Vec::new(),
+            servers: Vec::new(),
+            skills: Vec::new(),
+            extensions: Vec::new(),
+            vetoes: Vetoes::new(Vec::new(), profile),
+            audited: None,
         }
+    }
+
+    /// Where in the list of `agent` the [shared](Policy::shared) rules end, and its own begin.
+    pub fn own_rules_start(&self, agent: &Agent) -> usize {
+        let shared = agent.parts.iter().position(|part| Arc::ptr_eq(part, &self.shared));
+        shared.map_or(0, |shared| agent.parts[..=shared].iter().map(|part| part.len()).sum())
     }
 
     /// The agent of that name, or the default one.
@@ -116,47 +148,5 @@ impl Policy {
             let known: Vec<_> = self.agents.keys().map(String::as_str).collect();
             format!("no agent is named {name:?}; the agents are {}", known.join(", "))
         })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub name: String,
-    profile: Profile,
-    /// Runs of rules, in order. Agents share the long ones, and few are ever compiled.
-    parts: Vec<Arc<[Rule]>>,
-    /// Clones share it, so that each session does not compile the rules again.
-    ruleset: Arc<OnceLock<Ruleset>>,
-}
-
-impl Agent {
-    fn new(name: &str, parts: Vec<Arc<[Rule]>>, profile: Profile) -> Agent {
-        Agent { name: name.into(), profile, parts, ruleset: Arc::default() }
-    }
-
-    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.parts.iter().flat_map(|part| part.iter())
-    }
-
-    pub fn ruleset(&self) -> &Ruleset {
-        self.ruleset.get_or_init(|| Ruleset::new(self.rules().cloned().collect(), self.profile))
-    }
-
-    /// The rule that keeps `tool` from being offered to the model at all, if there is one.
-    pub fn hiding_rule(&self, tool: &str) -> Option<&Rule> {
-        match self.profile.dialect() {
-            Dialect::V1 => tools::hiding_rule(self.ruleset(), tool),
-            Dialect::V2 => tools::hiding_rule(self.ruleset(), tools::v2_action(tool)),
-            Dialect::DenyFirst => None,
-        }
-    }
-
-    /// This agent in a session that has rules of its own, which follow the agent's.
-    pub fn in_session(&self, rules: &[Rule]) -> Agent {
-        if rules.is_empty() {
-            return self.clone();
-        }
-        let parts = self.parts.iter().cloned().chain([rules.into()]).collect();
-        Agent::new(&self.name, parts, self.profile)
     }
 }

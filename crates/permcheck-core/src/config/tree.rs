@@ -31,7 +31,7 @@ pub struct Node {
 pub enum Value {
     Null,
     Bool(bool),
-    Number,
+    Number(f64),
     Text(String),
     List(Vec<Node>),
     Map(Map),
@@ -50,6 +50,19 @@ impl Node {
 
     pub fn as_text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub fn as_count(&self) -> Option<usize> {
+        if let Value::Number(number) = self.value { Some(number as usize) } else { None }
+    }
+
+    /// Whether a deny, an ask or a switched-off tool stands anywhere in this value.
+    pub fn holds_guard(&self) -> bool {
+        let is_off = |(_, tool): (_, &Node)| matches!(tool.value, Value::Bool(false));
+        matches!(self.as_text(), Some("deny" | "ask"))
+            || self.get("tools").is_some_and(|tools| tools.entries().any(is_off))
+            || self.items().iter().any(Node::holds_guard)
+            || self.entries().any(|(_, node)| node.holds_guard())
     }
 
     pub fn items(&self) -> &[Node] {
@@ -95,7 +108,7 @@ impl Node {
         let found = match &self.value {
             Value::Null => "null".into(),
             Value::Bool(value) => value.to_string(),
-            Value::Number => "a number".into(),
+            Value::Number(_) => "a number".into(),
             Value::Text(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
             Value::List(_) => "a list".into(),
             Value::Map(_) => "an object".into(),

@@ -1,4 +1,5 @@
 use super::{Entry, Machine, path};
+use crate::{Deviation, Dialect, Profile};
 
 /// A machine, with the folders that the host derives from it at start.
 #[derive(Clone)]
@@ -8,6 +9,8 @@ pub struct Workspace<'m> {
     pub directory: String,
     /// The root of the git worktree around `directory`, if there is one.
     pub worktree: Option<String>,
+    /// The root of the nearest git or Mercurial repository, which is what V2 takes for the project.
+    repository: Option<String>,
 }
 
 impl<'m> Workspace<'m> {
@@ -19,7 +22,15 @@ impl<'m> Workspace<'m> {
         };
         let worktree = path::ancestors(&directory).find(is_worktree).map(str::to_owned);
         let home = path::resolve("/", &machine.var("HOME").unwrap_or_default());
-        Workspace { machine, home, directory, worktree }
+        let mut workspace = Workspace { machine, home, directory, worktree, repository: None };
+        workspace.repository = workspace.repository_around(&workspace.directory).map(str::to_owned);
+        workspace
+    }
+
+    /// The root of the nearest git or Mercurial repository that holds `folder`.
+    pub fn repository_around<'f>(&self, folder: &'f str) -> Option<&'f str> {
+        let has = |folder, name| self.machine.entry(&path::resolve(folder, name)).is_some();
+        path::ancestors(folder).find(|folder| has(folder, ".git") || has(folder, ".hg"))
     }
 
     /// A variable's value. As in the host, an empty one counts as unset.
@@ -63,10 +74,32 @@ impl<'m> Workspace<'m> {
         }
     }
 
+    /// The folder beyond which a path counts as outside the project.
+    pub fn root(&self, dialect: Dialect) -> &str {
+        let root = if dialect == Dialect::V2 { &self.repository } else { &self.worktree };
+        root.as_deref().filter(|&root| root != "/").unwrap_or(&self.directory)
+    }
+
     /// Whether a resolved path is inside the project.
-    pub fn contains(&self, path: &str) -> bool {
-        let root = self.worktree.as_deref().filter(|&root| root != "/");
-        path::contains(root.unwrap_or(&self.directory), path)
+    pub fn contains(&self, dialect: Dialect, path: &str) -> bool {
+        path::contains(self.root(dialect), path)
+    }
+
+    /// How a resolved path is put to the `read` and `edit` rules.
+    pub fn file_resource(&self, profile: Profile, file: &str) -> String {
+        let is_inside = self.contains(profile.dialect(), file);
+        if profile.dialect() == Dialect::V2 {
+            // Inside the project a file is named from where the host started, and not from the root.
+            let resource =
+                if is_inside { path::relative(&self.directory, file) } else { file.into() };
+            return if resource.is_empty() { ".".into() } else { resource.replace('\\', "/") };
+        }
+        if !is_inside && !profile.has(Deviation::OutsidePathRelative) {
+            return file.into();
+        }
+        let without_git =
+            if profile.has(Deviation::NoGitPathsFromRoot) { "/" } else { &self.directory };
+        path::relative(self.worktree.as_deref().unwrap_or(without_git), file)
     }
 
     /// The folders from `directory` up to the worktree, or up to `/` outside git.

@@ -26,8 +26,10 @@ pub struct Instance<'a> {
 pub struct Seat {
     session: String,
     session_rules: Vec<Rule>,
-    /// The agent by itself, and with the session's rules.
-    agent: Arc<(Agent, Agent)>,
+    /// The agent by itself.
+    alone: Arc<Agent>,
+    /// The agent with the session's rules.
+    in_session: Arc<Agent>,
 }
 
 struct Approval {
@@ -48,38 +50,30 @@ impl<'a> Instance<'a> {
         rules: &[Rule],
     ) -> Result<Seat, CallError> {
         let agent = self.policy.agent(agent).map_err(CallError)?;
-        let agent = Arc::new((agent.clone(), agent.in_session(rules)));
-        Ok(Seat { session: session.into(), session_rules: rules.into(), agent })
+        let (alone, in_session) = (Arc::new(agent.clone()), Arc::new(agent.in_session(rules)));
+        Ok(Seat { session: session.into(), session_rules: rules.into(), alone, in_session })
     }
 
-    /// The seat of a subagent. It inherits no rule of its parent agent. Of the session's rules it
-    /// has all, but in V1 only those that deny or speak of outside folders.
+    /// The seat of a subagent that `parent` starts.
     pub fn subagent_seat(
         &self,
         parent: &Seat,
         session: &str,
         agent: &str,
     ) -> Result<Seat, CallError> {
-        if self.dialect() != Dialect::V1 {
-            return self.seat(session, Some(agent), &parent.session_rules);
-        }
-        let is_inherited =
-            |rule: &&Rule| rule.effect == Effect::Deny || rule.action == "external_directory";
-        let mut rules: Vec<_> = parent.session_rules.iter().filter(is_inherited).cloned().collect();
         let own = self.policy.agent(Some(agent)).map_err(CallError)?;
-        for action in ["todowrite", "task"] {
-            if own.rules().all(|rule| rule.action != action) {
-                rules.push(Rule::new(action, "*", Effect::Deny));
-            }
-        }
-        self.seat(session, Some(agent), &rules)
+        let rules = self.policy.subagent_rules(own, &parent.session_rules);
+        let mut seat = self.seat(session, Some(agent), &rules)?;
+        Arc::make_mut(&mut seat.in_session).depth = parent.in_session.depth + 1;
+        Ok(seat)
     }
 
     /// Starts a call. `same_message` says that the model sent it along with the one before.
     pub fn begin(&mut self, seat: &Seat, call: Call, same_message: bool) -> Attempt {
-        let is_removed = self.policy.vetoes.of_call(&call).is_some();
-        let hidden =
-            is_removed && call.tool != "skill" || seat.agent.1.hiding_rule(&call.tool).is_some();
+        let is_removed = tools::removing_statement(&call, self.policy).is_some();
+        let hidden = is_removed && call.tool != "skill"
+            || tools::is_absent(&call.tool, self.dialect())
+            || seat.in_session.hiding_rule(&call.tool).is_some();
         let mut stages =
             VecDeque::from([Stage::Checks, Stage::BeforeHook, Stage::Execution, Stage::AfterHook]);
         match self.dialect() {
@@ -118,7 +112,7 @@ impl<'a> Instance<'a> {
             let Attempt { call, outcome, seat, stages } = attempt;
             let (moment, wait) = match stage {
                 Stage::Checks => {
-                    match tools::gate(call, &seat.agent.1, self.workspace, self.policy)? {
+                    match tools::gate(call, &seat.in_session, self.workspace, self.policy)? {
                         Gate::Checks(checks) => checks
                             .into_iter()
                             .rev()
@@ -227,7 +221,7 @@ impl<'a> Instance<'a> {
         hidden: bool,
         same_message: bool,
     ) -> Option<Check> {
-        let (tool, text) = if hidden && seat.agent.1.hiding_rule(STAND_IN).is_none() {
+        let (tool, text) = if hidden && seat.in_session.hiding_rule(STAND_IN).is_none() {
             (STAND_IN, call.tool.clone())
         } else {
             // The host compares serialised arguments, so their order counts.
@@ -245,8 +239,8 @@ impl<'a> Instance<'a> {
     }
 
     fn decide(&self, seat: &Seat, check: &Check) -> Effect {
-        let (alone, in_session) = &*seat.agent;
-        let rules = if check.action == DOOM_LOOP { alone } else { in_session }.ruleset();
+        let agent = if check.action == DOOM_LOOP { &seat.alone } else { &seat.in_session };
+        let rules = agent.ruleset();
         let effects = check.resources.iter().map(|resource| {
             let effect = rules.decide(&check.action, &[resource]);
             let can_lift = effect == Effect::Ask || self.has(Deviation::AlwaysBeatsDeny);

@@ -2,6 +2,7 @@
 
 mod call;
 mod deny_first;
+mod mcp_resources;
 mod patch;
 pub mod shell;
 mod v1;
@@ -11,11 +12,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use call::{Call, CallError};
-pub use v1::file_resource;
 
+use crate::actions::{MCP_RESOURCE_TOOLS, V1_ONLY_TOOLS};
+pub use crate::actions::{action_of, sanitize, v2_action};
 use crate::config::{Agent, Policy};
 use crate::machine::Workspace;
-use crate::{Dialect, Effect, Rule, Ruleset};
+use crate::{Dialect, Rule};
 
 /// One question to the rules. If the answer is ask, this is also what the prompt shows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,9 +56,18 @@ pub fn gate(
     workspace: &Workspace,
     policy: &Policy,
 ) -> Result<Gate, CallError> {
-    match policy.profile.dialect() {
+    let dialect = policy.profile.dialect();
+    let delegates = v2_action(&call.tool) == "subagent";
+    match dialect {
+        _ if is_absent(&call.tool, dialect) => Ok(Gate::Refused("this release has no such tool")),
+        Dialect::V1 | Dialect::V2 if delegates && agent.depth >= policy.delegation.depth_limit => {
+            Ok(Gate::Refused("`subagent_depth` lets this agent start no subagent"))
+        }
+        Dialect::V1 | Dialect::V2 if MCP_RESOURCE_TOOLS.contains(&call.tool.as_str()) => {
+            mcp_resources::checks(call, policy).map(Gate::Checks)
+        }
         Dialect::V1 => v1::checks(call, workspace, policy).map(Gate::Checks),
-        Dialect::V2 => v2::gate(&call.in_dialect(Dialect::V2), agent, workspace, policy.profile),
+        Dialect::V2 => v2::gate(&call.in_dialect(Dialect::V2), agent, workspace, policy),
         Dialect::DenyFirst => {
             deny_first::checks(&call.in_dialect(Dialect::DenyFirst), workspace).map(Gate::Checks)
         }
@@ -75,33 +86,24 @@ pub fn checks(
     }
 }
 
-/// V2's action for a tool of either version, or for an action of V1.
-pub fn v2_action(name: &str) -> &str {
-    match name {
-        "bash" => "shell",
-        "task" => "subagent",
-        "write" | "patch" | "apply_patch" => "edit",
-        other => other,
+/// The statement of V2's `policies` that removes the skill or the MCP server that `call` needs.
+pub fn removing_statement<'p>(call: &Call, policy: &'p Policy) -> Option<&'p Rule> {
+    policy.vetoes.statements().first()?;
+    if call.tool == "skill" {
+        return policy.vetoes.of_skill(call.value()?);
     }
-}
-
-/// The action whose rules govern `tool` in V1.
-pub fn action_of(tool: &str) -> &str {
-    if matches!(tool, "write" | "apply_patch") { "edit" } else { tool }
-}
-
-/// The rule that keeps `tool` from being offered to the model at all, if there is one.
-pub fn hiding_rule<'r>(rules: &'r Ruleset, tool: &str) -> Option<&'r Rule> {
-    let last = rules.last_for_action(action_of(&sanitize(tool)));
-    last.filter(|rule| rule.resource == "*" && rule.effect == Effect::Deny)
-}
-
-/// The name that the host gives an MCP server or tool: one `_` for each odd UTF-16 unit.
-pub fn sanitize(name: &str) -> std::borrow::Cow<'_, str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if name.chars().all(is_plain) {
-        return name.into();
+    if MCP_RESOURCE_TOOLS.contains(&call.tool.as_str()) {
+        return policy.vetoes.of_server(call.text("server")?);
     }
-    let units = name.encode_utf16().map(|unit| char::from_u32(unit.into()));
-    units.map(|c| c.filter(|&c| is_plain(c)).unwrap_or('_')).collect()
+    let offers = |server: &&String| {
+        call.tool.strip_prefix(&*sanitize(server)).is_some_and(|tool| tool.starts_with('_'))
+    };
+    let configured = policy.servers.iter().filter(offers).max_by_key(|server| server.len());
+    let guessed = call.tool.split_once('_').filter(|_| Call::main_argument(&call.tool).is_none());
+    policy.vetoes.of_server(configured.map(String::as_str).or(guessed.map(|(server, _)| server))?)
+}
+
+/// Whether the host has no tool of this name, whatever its config.
+pub fn is_absent(tool: &str, dialect: Dialect) -> bool {
+    dialect == Dialect::V2 && V1_ONLY_TOOLS.contains(&tool)
 }

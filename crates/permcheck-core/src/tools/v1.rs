@@ -23,7 +23,7 @@ pub fn checks(
         "bash" => return shell_checks(value, call.text("workdir"), workspace, profile),
         "read" | "edit" | "write" => {
             let file = workspace.resolve(value);
-            let own = own(vec![file_resource(workspace, profile, &file)]);
+            let own = own(vec![workspace.file_resource(profile, &file)]);
             let outside =
                 outside(workspace, &file, || tool == "read" && workspace.is_folder(&file));
             outside.into_iter().chain([own]).collect()
@@ -36,7 +36,7 @@ pub fn checks(
                     let file = workspace.resolve(path);
                     checks.extend(outside(workspace, &file, || false));
                     if !(is_destination && profile.has(Deviation::PatchMoveUnchecked)) {
-                        resources.push(file_resource(workspace, profile, &file));
+                        resources.push(workspace.file_resource(profile, &file));
                     }
                 }
             }
@@ -56,16 +56,6 @@ pub fn checks(
         "skill" => vec![Check { always: vec![value.into()], ..own(vec![value.into()]) }],
         _ => vec![own(vec![value.into()])],
     })
-}
-
-/// How a resolved path is put to the `read` and `edit` rules.
-pub fn file_resource(workspace: &Workspace, profile: Profile, file: &str) -> String {
-    if !profile.has(Deviation::OutsidePathRelative) && !workspace.contains(file) {
-        return file.into();
-    }
-    let without_git =
-        if profile.has(Deviation::NoGitPathsFromRoot) { "/" } else { &workspace.directory };
-    path::relative(workspace.worktree.as_deref().unwrap_or(without_git), file)
 }
 
 /// A tool that the rules allow or deny as a whole. An unknown name is taken for an MCP tool.
@@ -96,9 +86,10 @@ fn shell_checks(
     let mut folders = IndexSet::new();
     for argument in &scan.paths {
         let path = path::resolve(&workdir, &workspace.expand_tilde(argument));
-        folders.extend(outside_pattern(workspace, &path, || workspace.is_folder(&path)));
+        folders
+            .extend(outside_pattern(workspace, Dialect::V1, &path, || workspace.is_folder(&path)));
     }
-    folders.extend(outside_pattern(workspace, &workdir, || true));
+    folders.extend(outside_pattern(workspace, Dialect::V1, &workdir, || true));
 
     let outside = external_directory(folders.into_iter().collect());
     let own = Check { action: "bash".into(), resources: scan.commands, always: scan.always };
@@ -106,17 +97,18 @@ fn shell_checks(
 }
 
 fn outside(workspace: &Workspace, path: &str, is_folder: impl Fn() -> bool) -> Option<Check> {
-    let pattern = outside_pattern(workspace, path, is_folder)?;
+    let pattern = outside_pattern(workspace, Dialect::V1, path, is_folder)?;
     Some(external_directory(vec![pattern.replace('\\', "/")]))
 }
 
 pub(super) fn outside_pattern(
     workspace: &Workspace,
+    dialect: Dialect,
     path: &str,
     is_folder: impl Fn() -> bool,
 ) -> Option<String> {
     let folder = || if is_folder() { path } else { path::parent(path) };
-    (!workspace.contains(path)).then(|| path::resolve(folder(), "*"))
+    (!workspace.contains(dialect, path)).then(|| path::resolve(folder(), "*"))
 }
 
 fn external_directory(patterns: Vec<String>) -> Check {

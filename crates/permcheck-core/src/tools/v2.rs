@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::shell::v2::{self as shell, Line};
 use super::v1::outside_pattern;
 use super::{Call, CallError, Check, Gate, patch, v2_action};
-use crate::config::Agent;
+use crate::config::{Agent, Mode, Policy};
 use crate::machine::{Workspace, path};
 use crate::rules::Pattern;
 use crate::{Deviation, Dialect, Effect, Profile};
@@ -14,11 +14,10 @@ pub fn gate(
     call: &Call,
     agent: &Agent,
     workspace: &Workspace,
-    profile: Profile,
+    policy: &Policy,
 ) -> Result<Gate, CallError> {
-    let tool = call.tool.as_str();
-    let Some(value) = call.required_value(Dialect::V2).filter(|_| tool != "lsp").transpose()?
-    else {
+    let (tool, profile) = (call.tool.as_str(), policy.profile);
+    let Some(value) = call.required_value(Dialect::V2).transpose()? else {
         return Ok(Gate::Checks(match tool {
             // Code Mode is only ever hidden. Each tool that the code calls has its own checks.
             "execute" => Vec::new(),
@@ -26,6 +25,13 @@ pub fn gate(
             _ => vec![Check::whole(tool)],
         }));
     };
+    if tool == "subagent" {
+        match policy.agents.get(value).map(|subagent| subagent.mode) {
+            None => return Ok(Gate::Refused("no agent has that name")),
+            Some(Mode::Primary) => return Ok(Gate::Refused("that agent's `mode` is primary")),
+            Some(Mode::Subagent | Mode::All) => {}
+        }
+    }
     let resolve = |path| workspace.resolve(&workspace.expand_tilde(path));
     let own =
         |resources| Check { action: v2_action(tool).into(), resources, always: vec!["*".into()] };
@@ -44,7 +50,7 @@ pub fn gate(
             let is_folder = || tool == "read" && workspace.is_folder(&file);
             (
                 Vec::from_iter(outside(workspace, [&file], is_folder)),
-                own(vec![file_resource(workspace, &file)]),
+                own(vec![workspace.file_resource(profile, &file)]),
             )
         }
         "patch" => {
@@ -53,7 +59,7 @@ pub fn gate(
                 targets.iter().flat_map(|target| [target.path].into_iter().chain(target.moved_to));
             let files: Vec<_> = files.map(resolve).collect();
             let resources: IndexSet<_> =
-                files.iter().map(|file| file_resource(workspace, file)).collect();
+                files.iter().map(|file| workspace.file_resource(profile, file)).collect();
             let outside = files.iter().filter_map(|file| outside(workspace, [file], || false));
             (outside.collect(), own(Vec::from_iter(resources)))
         }
@@ -68,16 +74,6 @@ pub fn gate(
         _ => (Vec::new(), own(vec![value.into()])),
     };
     Ok(Gate::Checks(outside.into_iter().chain([own]).collect()))
-}
-
-/// Inside the project a file is named from where the host started, and not from the git root.
-fn file_resource(workspace: &Workspace, file: &str) -> String {
-    match file {
-        _ if file == workspace.directory => ".".into(),
-        _ if workspace.contains(file) => path::relative(&workspace.directory, file),
-        _ => file.into(),
-    }
-    .replace('\\', "/")
 }
 
 fn shell_gate(
@@ -124,16 +120,13 @@ fn outside<'p>(
     paths: impl IntoIterator<Item = &'p String>,
     is_folder: impl Fn() -> bool,
 ) -> Option<Check> {
-    let patterns: IndexSet<_> =
-        paths.into_iter().filter_map(|path| outside_pattern(workspace, path, &is_folder)).collect();
+    let patterns: IndexSet<_> = paths
+        .into_iter()
+        .filter_map(|path| outside_pattern(workspace, Dialect::V2, path, &is_folder))
+        .collect();
     patterns.first()?;
-    let is_root = |folder: &&str| {
-        [".git", ".hg"]
-            .iter()
-            .any(|name| workspace.machine.entry(&path::resolve(folder, name)).is_some())
-    };
     let approved = |pattern: &String| {
-        let root = path::ancestors(path::parent(pattern)).find(is_root);
+        let root = workspace.repository_around(path::parent(pattern));
         root.map_or_else(|| pattern.clone(), |root| path::resolve(root, "*"))
     };
     let always = patterns.iter().map(approved).collect();

@@ -141,13 +141,18 @@ fn mcp(encoded_tools: &str, request: &Value) -> Response<Body> {
         _ if request.get("id").is_none() => return http::status(StatusCode::ACCEPTED),
         Some("initialize") => json!({
             "protocolVersion": request["params"]["protocolVersion"],
-            "capabilities": { "tools": {} },
+            "capabilities": { "tools": {}, "resources": {} },
             "serverInfo": { "name": "permcheck", "version": "1" },
         }),
         Some("tools/list") => {
             json!({ "tools": String::from_utf8_lossy(&tools).lines().map(tool).collect::<Vec<_>>() })
         }
         Some("tools/call") => json!({ "content": [{ "type": "text", "text": "done" }] }),
+        Some("resources/list") => json!({ "resources": [] }),
+        Some("resources/templates/list") => json!({ "resourceTemplates": [] }),
+        Some("resources/read") => {
+            json!({ "contents": [{ "uri": request["params"]["uri"], "text": "done" }] })
+        }
         _ => json!({}),
     };
     http::json(&json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))

@@ -80,6 +80,9 @@ pub fn is_denial(text: &str) -> bool {
         "Subagent denied: ",
         "to modify files outside the Plan directory",
         "scanner cannot analyze",
+        "Subagent depth limit reached",
+        "cannot run as a subagent",
+        "Unknown agent: ",
     ];
     texts.iter().any(|words| text.contains(words)) && !text.contains("EACCES")
 }

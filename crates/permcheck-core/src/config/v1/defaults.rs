@@ -1,17 +1,26 @@
 //! The rules that the host has before any config is read.
 
 use crate::Effect::{Allow, Ask, Deny};
+use crate::config::Mode;
 use crate::machine::{Workspace, path};
-use crate::tools::file_resource;
 use crate::{Deviation, Profile, Rule};
 
-/// Built-in agents that a session cannot start with.
-pub const NOT_PRIMARY: [&str; 5] = ["general", "explore", "compaction", "title", "summary"];
+/// Built-in agents that a person cannot choose.
+pub const HIDDEN: [&str; 3] = ["compaction", "title", "summary"];
+
+/// The mode of an agent whose config names none.
+pub fn mode(agent: &str) -> Mode {
+    match agent {
+        "general" | "explore" => Mode::Subagent,
+        _ if matches!(agent, "build" | "plan") || HIDDEN.contains(&agent) => Mode::Primary,
+        _ => Mode::All,
+    }
+}
 
 /// Patterns for the outside folders that need no prompt. Tool output comes first.
-pub fn open_folders(workspace: &Workspace, skills: Vec<String>) -> Vec<String> {
+pub fn open_folders(workspace: &Workspace, others: Vec<String>) -> Vec<String> {
     let own = [path::resolve(&workspace.data_folder(), "tool-output"), workspace.temp_folder()];
-    own.into_iter().chain(skills).map(|folder| format!("{folder}/*")).collect()
+    own.into_iter().chain(others).map(|folder| format!("{folder}/*")).collect()
 }
 
 pub fn base(open_folders: &[String], profile: Profile) -> Vec<Rule> {
@@ -41,7 +50,7 @@ pub fn agents(
         Rule::new("external_directory", format!("{plans}/*"), Allow),
         Rule::new("edit", "*", Deny),
         Rule::new("edit", ".opencode/plans/*.md", Allow),
-        Rule::new("edit", file_resource(workspace, profile, &format!("{plans}/*.md")), Allow),
+        Rule::new("edit", workspace.file_resource(profile, &format!("{plans}/*.md")), Allow),
     ];
     let explores = ["grep", "glob", "list", "bash", "webfetch", "websearch", "read"];
     let explore =

@@ -104,7 +104,11 @@ impl<'w> Layers<'w> {
 
     fn add_text(&mut self, name: &str, folder: &str, text: &str) -> Result<(), Diagnostic> {
         let text = substitute::variables(self.workspace, name, text, str::to_owned)?;
-        let text = substitute::files(self.workspace, name, folder, &text, |_, cause| Err(cause))?;
+        let text = substitute::files(self.workspace, name, folder, &text, |reference, cause| {
+            let message = format!("{cause}; the host does not start without it");
+            self.notes.push(Note::missing_file(name, &text, reference, message));
+            format!("{{file:{reference}}}")
+        })?;
         let root = jsonc::parse(&self.source(name), &text)?;
         let plugins = root.get("plugin").into_iter().flat_map(Node::items);
         let servers = root.get("mcp").into_iter().flat_map(Node::entries).map(|(_, server)| server);

@@ -76,7 +76,7 @@ pub fn agent_setting(key: &str, node: &Node) -> Result<(), Diagnostic> {
     let (valid, wanted) = match key {
         "model" | "variant" | "prompt" | "description" => (text.is_some(), "text"),
         "temperature" | "top_p" | "steps" | "maxSteps" => {
-            (matches!(node.value, Value::Number), "a number")
+            (matches!(node.value, Value::Number(_)), "a number")
         }
         "disable" | "hidden" => (matches!(node.value, Value::Bool(_)), "true or false"),
         "mode" => (

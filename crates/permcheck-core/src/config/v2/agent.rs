@@ -6,7 +6,7 @@ use super::rules::Reader;
 use crate::Rule;
 use crate::config::tree::{Map, Node, Value};
 use crate::config::v1::{permission, schema};
-use crate::config::{Diagnostic, Note};
+use crate::config::{Diagnostic, Mode, Note};
 
 /// Keys that both forms have.
 const COMMON_KEYS: [&str; 7] =
@@ -19,7 +19,7 @@ const WITHOUT_PATTERNS: [&str; 3] = ["question", "websearch", "doom_loop"];
 pub struct Settings {
     pub rules: Arc<[Rule]>,
     pub is_disabled: bool,
-    pub is_subagent: Option<bool>,
+    pub mode: Option<Mode>,
     pub is_hidden: Option<bool>,
 }
 
@@ -47,7 +47,7 @@ impl Reader<'_> {
                 "the host drops this whole entry for `{name}`, with all its rules: {}",
                 cause.message
             );
-            self.notes.push(Note::new("dropped-agent", &cause.origin, message));
+            self.notes.push(Note::new("dropped-agent", &cause.origin, message).losing(entry));
         })
         .ok()
     }
@@ -77,7 +77,7 @@ impl Reader<'_> {
         Ok(Settings {
             rules: rules.into_iter().collect::<Result<_, _>>()?,
             is_disabled: keys.get(switch).is_some_and(Node::is_true),
-            is_subagent: keys.get("mode").map(|mode| mode.as_text() == Some("subagent")),
+            mode: keys.get("mode").and_then(Mode::of),
             is_hidden: keys.get("hidden").map(Node::is_true),
         })
     }

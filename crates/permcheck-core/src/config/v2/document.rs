@@ -7,7 +7,7 @@ use super::rules::Reader;
 use super::sources::{Kind, Source};
 use super::vetoes;
 use crate::config::tree::Node;
-use crate::config::{MANAGED_FOLDER, Note};
+use crate::config::{MANAGED_FOLDER, Mode, Note};
 use crate::machine::{Workspace, path};
 use crate::rules::Origin;
 use crate::{Profile, Rule};
@@ -20,6 +20,8 @@ pub struct Document {
     pub rules: Vec<Rule>,
     pub agents: IndexMap<String, Settings>,
     pub default_agent: Option<Node>,
+    pub experimental: Option<Node>,
+    pub skills: Option<Node>,
     pub statements: Vec<Rule>,
     pub is_managed: bool,
     pub plugins: Vec<Node>,
@@ -75,6 +77,8 @@ impl Document {
             reader.sound(lists.into_iter().flatten().flat_map(vetoes::statements).collect());
 
         self.read_agents(root, reader);
+        self.experimental = root.get("experimental").cloned();
+        self.skills = root.get("skills").cloned();
         self.default_agent =
             root.get("default_agent").filter(|node| node.as_text().is_some()).cloned();
         let plugins = ["plugin", "plugins"].into_iter().filter_map(|key| root.get(key));
@@ -89,22 +93,23 @@ impl Document {
 
     /// Within one file, an entry under a later of these keys replaces the earlier one whole.
     fn read_agents(&mut self, root: &Node, reader: &mut Reader) {
-        let mut origins = IndexMap::new();
+        let mut entries = IndexMap::new();
         for (key, form) in [("agent", Form::V1), ("mode", Form::V1), ("agents", Form::V2)] {
             let Some(group) = root.get(key) else { continue };
             if group.as_map().is_none() {
                 let message =
                     format!("the host drops this: {}", group.mismatch(key, "an object").message);
-                reader.notes.push(Note::new("dropped-agent", &group.origin, message));
+                reader.notes.push(Note::new("dropped-agent", &group.origin, message).losing(group));
             }
             for (name, entry) in group.entries() {
                 let settings = reader.agent(name, entry, form);
                 if settings.is_some()
-                    && let Some(replaced) = origins.insert(name, &entry.origin)
+                    && let Some(replaced) = entries.insert(name, entry)
                 {
                     let message =
                         format!("the host drops this whole entry, as `{key}.{name}` replaces it");
-                    reader.notes.push(Note::new("dropped-agent", replaced, message));
+                    let note = Note::new("dropped-agent", &replaced.origin, message);
+                    reader.notes.push(note.losing(replaced));
                 }
                 self.add_agent(name, settings, key == "mode");
             }
@@ -114,7 +119,7 @@ impl Document {
     fn add_agent(&mut self, name: &str, settings: Option<Settings>, is_mode: bool) {
         let Some(mut settings) = settings else { return };
         if is_mode {
-            settings.is_subagent = Some(false);
+            settings.mode = Some(Mode::Primary);
         }
         self.agents.insert(name.into(), settings);
     }

@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 pub use vetoes::Vetoes;
 
 use super::tree::Node;
-use super::{Agent, Diagnostic, Note, Policy};
+use super::{Agent, Delegation, Diagnostic, Mode, Note, Policy, skills};
 use crate::machine::Workspace;
 use crate::{Effect, Profile, Rule};
 use agent::Settings;
@@ -28,7 +28,7 @@ const RULES_PLUGIN: &str = "opencode.config.agent";
 /// An agent while the layers are applied to it.
 struct Draft {
     parts: Vec<Arc<[Rule]>>,
-    is_subagent: bool,
+    mode: Mode,
     is_hidden: bool,
 }
 
@@ -46,6 +46,14 @@ pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnosti
     policy.extensions = sources::plugins(workspace);
     policy.extensions.extend(documents.iter().flat_map(Document::extensions));
     policy.vetoes = Vetoes::of(&documents, profile);
+    let servers = documents.iter().flat_map(|document| &document.servers);
+    policy.servers = servers.map(|(name, _)| name.clone()).collect();
+    let listed_skills = documents.iter().filter_map(|document| document.skills.as_ref());
+    policy.skills = skills::folders(workspace, &sources::config_folders(workspace), listed_skills);
+    // The last `experimental` replaces the earlier ones whole.
+    let experimental = documents.iter().rev().find_map(|document| document.experimental.as_ref());
+    let depth_limit = experimental.and_then(|settings| settings.get("subagent_depth"));
+    policy.delegation = Delegation::new(depth_limit, None);
 
     if let Some(switch) = switched_off(&documents) {
         let message = format!(
@@ -54,10 +62,12 @@ pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnosti
         policy.notes.push(Note::new("disabled-rules", &switch.origin, message));
         documents.clear();
     }
-    let drafts = drafts(&documents, workspace);
+    policy.shared = documents.iter().flat_map(|document| &document.rules).cloned().collect();
+    let drafts = drafts(&documents, &policy.shared, workspace);
 
-    let can_start =
-        |name: &&str| drafts.get(*name).is_some_and(|draft| !draft.is_subagent && !draft.is_hidden);
+    let can_start = |name: &&str| {
+        drafts.get(*name).is_some_and(|draft| draft.mode != Mode::Subagent && !draft.is_hidden)
+    };
     let chosen = documents.iter().rev().find_map(|document| document.default_agent.as_ref());
     let candidates = chosen
         .and_then(Node::as_text)
@@ -74,9 +84,9 @@ pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnosti
     }
 
     let last: Arc<[Rule]> = defaults::last().into();
-    for (name, Draft { mut parts, .. }) in drafts {
+    for (name, Draft { mut parts, mode, .. }) in drafts {
         parts.push(last.clone());
-        policy.agents.insert(name.into(), Agent::new(name, parts, profile));
+        policy.agents.insert(name.into(), Agent::new(name, parts, profile).with_mode(mode));
     }
     if !policy.agents.contains_key(&policy.default_agent) {
         // The host denies everything to an agent that it does not know.
@@ -91,30 +101,31 @@ pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnosti
 }
 
 /// Each agent has the base, its built-in rules, the top-level rules of all layers, and then its own.
-fn drafts<'d>(documents: &'d [Document], workspace: &Workspace) -> IndexMap<&'d str, Draft> {
+fn drafts<'d>(
+    documents: &'d [Document],
+    shared: &Arc<[Rule]>,
+    workspace: &Workspace,
+) -> IndexMap<&'d str, Draft> {
     let base: Arc<[Rule]> = defaults::base().into();
-    let shared: Arc<[Rule]> =
-        documents.iter().flat_map(|document| &document.rules).cloned().collect();
     let mut drafts = IndexMap::new();
     for (name, own) in defaults::agents(workspace) {
         let parts = vec![base.clone(), own.into(), shared.clone()];
-        let (is_subagent, is_hidden) =
-            (defaults::SUBAGENTS.contains(&name), defaults::HIDDEN.contains(&name));
-        drafts.insert(name, Draft { parts, is_subagent, is_hidden });
+        let mode = if defaults::SUBAGENTS.contains(&name) { Mode::Subagent } else { Mode::Primary };
+        drafts.insert(name, Draft { parts, mode, is_hidden: defaults::HIDDEN.contains(&name) });
     }
     for (name, settings) in documents.iter().flat_map(|document| &document.agents) {
-        let Settings { rules, is_disabled, is_subagent, is_hidden } = settings;
+        let Settings { rules, is_disabled, mode, is_hidden } = settings;
         if *is_disabled {
             drafts.shift_remove(name.as_str());
             continue;
         }
         let draft = drafts.entry(name).or_insert_with(|| Draft {
             parts: vec![base.clone(), shared.clone()],
-            is_subagent: false,
+            mode: Mode::Primary,
             is_hidden: false,
         });
         draft.parts.push(rules.clone());
-        draft.is_subagent = is_subagent.unwrap_or(draft.is_subagent);
+        draft.mode = mode.unwrap_or(draft.mode);
         draft.is_hidden = is_hidden.unwrap_or(draft.is_hidden);
     }
     drafts
@@ -135,23 +146,20 @@ fn switched_off(documents: &[Document]) -> Option<&Node> {
     text.starts_with('-').then_some(entry)
 }
 
-/// Every `permissions` list that V2 would come across, at top level or in an agent.
-pub fn permission_lists(workspace: &Workspace) -> Vec<Node> {
+/// Every list of `permissions`, at top level or in an agent, and of top-level `policies`.
+pub fn own_lists(workspace: &Workspace) -> Vec<Node> {
     let mut lists = Vec::new();
-    for source in
-        sources::find(workspace).iter().filter(|source| source.mentions(workspace, "permissions"))
-    {
+    for source in sources::find(workspace) {
+        if !["permissions", "policies"].iter().any(|key| source.mentions(workspace, key)) {
+            continue;
+        }
         // Whoever then loads the config reports what is wrong with it.
         let Ok(Some(root)) = source.read(workspace, &mut Vec::new()) else { continue };
         let groups = ["agents", "agent", "mode"].into_iter().filter_map(|key| root.get(key));
-        let owners =
-            [&root].into_iter().chain(groups.flat_map(Node::entries).map(|(_, agent)| agent));
-        lists.extend(
-            owners
-                .filter_map(|owner| owner.get("permissions"))
-                .filter(|node| node.is_list())
-                .cloned(),
-        );
+        let agents = groups.flat_map(Node::entries).map(|(_, agent)| agent);
+        let owners = [&root].into_iter().chain(agents);
+        let found = owners.filter_map(|owner| owner.get("permissions")).chain(root.get("policies"));
+        lists.extend(found.filter(|node| node.is_list()).cloned());
     }
     lists
 }

@@ -1,10 +1,10 @@
 //! Reads rules in V2's form, and migrates those in V1's.
 
+use crate::actions::v2_action;
 use crate::config::tree::{Node, Value};
 use crate::config::{Diagnostic, Note, deny_first};
 use crate::machine::{Workspace, path};
 use crate::rules::Pattern;
-use crate::tools::v2_action;
 use crate::{Effect, Profile, Rule};
 
 /// Actions of V1 that nothing in V2 checks.

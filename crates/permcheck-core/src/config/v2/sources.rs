@@ -50,12 +50,15 @@ pub fn find(workspace: &Workspace) -> Vec<Source> {
     sources
 }
 
+/// The folders that hold agents, plugins and skills.
+pub fn config_folders(workspace: &Workspace) -> Vec<String> {
+    [vec![global_folder(workspace), MANAGED_FOLDER.into()], dot_folders(workspace)].concat()
+}
+
 /// The files and folders that the host loads as plugins with no entry in a config.
 pub fn plugins(workspace: &Workspace) -> Vec<Origin> {
     let mut plugins = Vec::new();
-    for folder in
-        [global_folder(workspace), MANAGED_FOLDER.into()].into_iter().chain(dot_folders(workspace))
-    {
+    for folder in config_folders(workspace) {
         for parent in ["plugin", "plugins"].map(|kind| path::resolve(&folder, kind)) {
             let mut names = workspace.machine.files_below(&parent);
             names.iter_mut().for_each(|name| name.truncate(name.find('/').unwrap_or(name.len())));
@@ -175,18 +178,9 @@ impl Source {
         let mut attempt = |spell| {
             unreadable.clear();
             let as_empty = |name: &str, cause| {
-                let before = text
-                    .split(&format!("{{file:{name}}}"))
-                    .next()
-                    .filter(|before| before.len() < text.len());
-                let line = before.map_or(0, |before| before.matches('\n').count()) + 1;
                 let message = format!("{cause}; the host takes it as empty");
-                unreadable.push(Note::new(
-                    "missing-file",
-                    &Origin { line, ..origin.clone() },
-                    message,
-                ));
-                Ok(String::new())
+                unreadable.push(Note::missing_file(&self.name, &text, name, message));
+                String::new()
             };
             let text = substitute::variables(workspace, &self.name, &text, spell);
             let text = text

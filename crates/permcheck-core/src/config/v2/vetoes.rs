@@ -4,7 +4,6 @@ use super::document::Document;
 use super::rules::{self, Rules};
 use crate::config::Diagnostic;
 use crate::config::tree::Node;
-use crate::tools::{self, Call};
 use crate::{Effect, Profile, Rule, Ruleset};
 
 const ACTIONS: [&str; 7] = [
@@ -20,17 +19,11 @@ const ACTIONS: [&str; 7] = [
 #[derive(Clone, Debug)]
 pub struct Vetoes {
     statements: Ruleset,
-    /// The configured MCP servers.
-    servers: Vec<String>,
 }
 
 impl Vetoes {
-    pub(in crate::config) fn new(
-        statements: Vec<Rule>,
-        servers: Vec<String>,
-        profile: Profile,
-    ) -> Vetoes {
-        Vetoes { statements: Ruleset::new(statements, profile), servers }
+    pub(in crate::config) fn new(statements: Vec<Rule>, profile: Profile) -> Vetoes {
+        Vetoes { statements: Ruleset::new(statements, profile) }
     }
 
     /// Broader layers beat narrower ones, and the managed one beats all.
@@ -39,9 +32,7 @@ impl Vetoes {
             documents.iter().partition(|document| document.is_managed);
         let statements =
             others.into_iter().rev().chain(managed).flat_map(|document| &document.statements);
-        let servers =
-            documents.iter().flat_map(|document| &document.servers).map(|(name, _)| name.clone());
-        Vetoes::new(statements.cloned().collect(), servers.collect(), profile)
+        Vetoes::new(statements.cloned().collect(), profile)
     }
 
     /// Every statement, of which the last match decides. `tool.use` has the resource `action:value`.
@@ -60,24 +51,14 @@ impl Vetoes {
         resources.iter().any(|resource| self.of_check(action, resource).is_some())
     }
 
-    /// The statement that removes the skill or the MCP server that `call` needs.
-    pub fn of_call(&self, call: &Call) -> Option<&Rule> {
-        self.statements().first()?;
-        if call.tool == "skill" {
-            return self.denial("skill.use", call.value()?);
-        }
-        let offers = |server: &&String| {
-            call.tool
-                .strip_prefix(&*tools::sanitize(server))
-                .is_some_and(|tool| tool.starts_with('_'))
-        };
-        let configured = self.servers.iter().filter(offers).max_by_key(|server| server.len());
-        let guessed =
-            call.tool.split_once('_').filter(|_| Call::main_argument(&call.tool).is_none());
-        self.denial(
-            "mcp.use",
-            configured.map(String::as_str).or(guessed.map(|(server, _)| server))?,
-        )
+    /// The statement that removes this skill.
+    pub fn of_skill(&self, skill: &str) -> Option<&Rule> {
+        self.denial("skill.use", skill)
+    }
+
+    /// The statement that removes this MCP server.
+    pub fn of_server(&self, server: &str) -> Option<&Rule> {
+        self.denial("mcp.use", server)
     }
 
     fn denial(&self, action: &str, resource: &str) -> Option<&Rule> {

@@ -58,7 +58,13 @@ pub fn run(args: Args) -> Result<Verdict> {
     let workspace = Workspace::new(&disk);
     let policy = Policy::load(
         &workspace,
-        args.profile.map_or_else(|| config::released_profile(&workspace), Ok)?,
+        args.profile.map_or_else(
+            || {
+                config::required_profile(&workspace)
+                    .map(|profile| profile.unwrap_or(Profile::OPENCODE_1_19))
+            },
+            Ok,
+        )?,
     )?;
     for note in &policy.notes {
         anstream::eprintln!("note: {}", Plain(note));

@@ -28,7 +28,9 @@ impl View<'_> {
             return format!("{}  {DIM}built in{DIM:#}", Plain(rule));
         };
         let file = match &*origin.file {
-            file if file.starts_with('/') && self.workspace.contains(file) => {
+            file if file.starts_with('/')
+                && self.workspace.contains(self.profile.dialect(), file) =>
+            {
                 path::relative(&self.workspace.directory, file)
             }
             file if path::contains(&self.workspace.home, file) => {

@@ -1,15 +1,20 @@
 //! What V2 makes of a line. It has a scanner of its own, and that differs from V1's grammar.
 
+mod commands;
+mod compounds;
+mod expansions;
+mod folders;
+mod hazards;
+mod here_documents;
+mod lists;
 mod scanner;
 mod words;
 
 use super::{CHANGES_FOLDER, Scan, prefix, syntax};
 use crate::tools::CallError;
 use crate::{Deviation, Dialect, Profile};
-use scanner::Command;
-
-const DECLARATIONS: [&str; 7] =
-    ["declare", "typeset", "local", "export", "readonly", "unset", "unsetenv"];
+use commands::{Argument, Command};
+use hazards::DECLARATIONS;
 
 pub enum Line {
     Scanned(Scan),
@@ -23,95 +28,64 @@ pub fn scan(line: &str, profile: Profile) -> Result<Line, CallError> {
     syntax::check_length(line)?;
     let Ok(commands) = scanner::commands(line) else { return Ok(Line::Malformed) };
     let mut scan = Scan::default();
-    for command in &commands {
-        let words: Vec<_> = command.words.iter().map(String::as_str).collect();
-        let (&name, arguments) = unwrapped(&words).split_first().unwrap_or((&"", &[]));
+    for command in commands {
+        let real = unwrapped(&command.words);
+        let name = real.first().map_or("", |name| &name.written);
         if name == "eval" && !profile.has(Deviation::EvalIsPlain) {
             return Ok(Line::Dynamic);
         }
-        if changes_how_commands_are_read(name, arguments) {
-            return Ok(Line::Malformed);
-        }
-        let (is_unwrapped, is_redirected) =
-            (words.first() == Some(&name), command.redirect.is_some());
-        let mut is_unchecked =
-            DECLARATIONS.contains(&name) && !command.has_assignment && !is_redirected;
+        let is_redirected = command.redirect.is_some();
+        let declares = DECLARATIONS.contains(&name) || matches!(name, "unset" | "unsetenv");
+        let mut is_unchecked = declares && !command.has_assignment && !is_redirected;
         if CHANGES_FOLDER.contains(&name) && name != "popd" {
-            let targets = folders(arguments);
+            let targets = folders::targets(&real[1..]);
             is_unchecked = !targets.is_empty()
                 && targets.iter().all(Option::is_some)
                 && (!is_redirected || profile.has(Deviation::CdRedirectUnchecked));
             scan.paths.extend(targets.into_iter().flatten());
         }
-        if !(is_unchecked && is_unwrapped) {
-            scan.commands.push(command.text.clone());
-            scan.always.push(always_pattern(command, &words));
+        let is_wrapped = real.len() < command.words.len();
+        if !is_unchecked || is_wrapped {
+            scan.always.push(always_pattern(&command));
+            scan.commands.push(command.text);
         }
     }
     Ok(Line::Scanned(scan))
 }
 
-fn changes_how_commands_are_read(name: &str, arguments: &[&str]) -> bool {
-    let has_flag = |flag| {
-        arguments
-            .iter()
-            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(flag))
-    };
-    match name {
-        "alias" => arguments.iter().any(|word| word.contains('=')),
-        "set" => has_flag('k') || arguments.contains(&"keyword"),
-        "compgen" => has_flag('C') || has_flag('F'),
-        _ => false,
-    }
-}
-
-fn always_pattern(command: &Command, words: &[&str]) -> String {
-    if let (Some(end), []) = (command.redirect, words) {
-        let (head, rest) = command.text.split_at(end);
-        let space = rest.chars().next().filter(|c| "\t\n".contains(*c)).unwrap_or(' ');
+fn always_pattern(command: &Command) -> String {
+    if let Some(end) = command.redirect.filter(|_| command.words.is_empty()) {
+        let (head, rest) = command.text.split_at_checked(end).unwrap_or((&command.text, ""));
+        let space = rest.chars().next().filter(|next| matches!(next, '\t' | '\n')).unwrap_or(' ');
         return format!("{head}{space}*");
     }
-    prefix::always_pattern(&words[..command.leading_words.unwrap_or(words.len())], Dialect::V2)
-}
-
-/// Each folder that `cd` is given, or `None` for one that the shell would compute.
-fn folders(arguments: &[&str]) -> Vec<Option<String>> {
-    let options = arguments.iter().position(|&word| word == "--").unwrap_or(arguments.len());
-    let operands =
-        arguments[..options].iter().filter(|word| **word == "-" || !word.starts_with('-'));
-    operands.chain(arguments.iter().skip(options + 1)).map(|word| literal(word)).collect()
+    let leading = &command.words[..command.leading_words];
+    let words: Vec<_> = leading.iter().map(|word| word.written.as_str()).collect();
+    prefix::always_pattern(&words, Dialect::V2)
 }
 
 /// The words from the real command on, past `builtin` and `command` with their options.
-fn unwrapped<'w>(mut words: &'w [&'w str]) -> &'w [&'w str] {
-    while let ["builtin" | "command", rest @ ..] = words {
-        let (options, rest) =
-            rest.split_at(rest.iter().take_while(|word| word.starts_with('-')).count());
-        if options.iter().any(|option| option.contains(['v', 'V'])) {
-            break;
+fn unwrapped(mut words: &[Argument]) -> &[Argument] {
+    while let [wrapper, rest @ ..] = words
+        && matches!(&*wrapper.written, "builtin" | "command")
+    {
+        let mut rest = rest;
+        while let [option, after @ ..] = rest
+            && let Some(flags) = option.written.strip_prefix('-')
+        {
+            // `command -v` only describes what follows.
+            if wrapper.written == "command" && flags.trim_start_matches('p').starts_with(['v', 'V'])
+            {
+                return words;
+            }
+            rest = after;
+            if flags == "-" {
+                break;
+            }
         }
         words = rest;
     }
     words
-}
-
-/// The folder that a word names, unless the shell would compute it.
-fn literal(word: &str) -> Option<String> {
-    let (mut folder, mut quote, mut characters) = (String::new(), None, word.chars());
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (None, '\'' | '"') => quote = Some(character),
-            _ if quote == Some(character) => quote = None,
-            (None, '\\') => folder.extend(characters.next()),
-            (None | Some('"'), '$' | '`') => return None,
-            (None, '{') if word.contains(',') || word.contains("..") => return None,
-            // Such a glob could match `..`.
-            (None, '*' | '?' | '[') if folder.rsplit('/').next()?.starts_with('.') => return None,
-            _ => folder.push(character),
-        }
-    }
-    let is_other_home = word.starts_with('~') && word != "~" && !word.starts_with("~/");
-    (folder != "-" && !is_other_home).then_some(folder)
 }
 
 #[cfg(test)]

@@ -1,297 +1,207 @@
-//! Finds the simple commands of a bash line in one pass. Each comes before those nested in it.
+//! The place in a line that is being scanned, and what has been found so far.
 
-use super::words::HereDocument;
+use std::mem;
+
+use super::commands::Command;
+use super::hazards::Hazards;
+use super::here_documents::HereDocument;
 
 /// The host gives up on a line that is longer, in UTF-16 units, or nested deeper.
 const LENGTH: usize = 65_536;
-const NESTING: usize = 32;
+pub const NESTING: usize = 32;
 
-const SEPARATORS: [&str; 9] = [";;&", ";;", ";&", ";", "&&", "||", "|&", "|", "&"];
-const REDIRECTS: [&str; 12] =
-    ["&>>", "&>", "<<<", "<<-", "<<", "<>", "<&", ">&", ">|", ">>", ">", "<"];
+/// `$((` is read twice if it turns out to be no arithmetic, so the work needs a bound of its own.
+const STEPS: usize = LENGTH * NESTING;
 
+pub const CONTINUATION: &str = "\\\n";
+
+/// The characters that end an unquoted word.
+pub const DELIMITERS: [char; 10] = [' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'];
+
+pub const SPACES: [char; 3] = [' ', '\t', '\n'];
+
+/// The host gives up on the line.
 pub struct Malformed;
 
 pub type Step<T = ()> = Result<T, Malformed>;
 
-/// A simple command, or redirects that belong to none.
-#[derive(Default)]
-pub struct Command {
-    pub text: String,
-    /// The name and the arguments, as written.
-    pub words: Vec<String>,
-    /// How many of them come before the first redirect that follows the name.
-    pub leading_words: Option<usize>,
-    pub has_assignment: bool,
-    /// Where in the text its first redirect operator ends; or the target, if no space is between.
-    pub redirect: Option<usize>,
-    /// A redirect names a file, and not just another descriptor.
-    has_file: bool,
+pub fn require(condition: bool) -> Step {
+    if condition { Ok(()) } else { Err(Malformed) }
 }
 
 pub struct Scanner<'a> {
     pub line: &'a str,
     pub at: usize,
-    depth: usize,
-    commands: Vec<Command>,
-    awaited: Vec<HereDocument>,
+    pub depth: usize,
+    pub scope: Scope,
+    pub found: Found,
+    /// The here-documents whose bodies start after the next line break.
+    pub awaited: Vec<HereDocument>,
 }
 
+/// What belongs to the innermost group or substitution.
+#[derive(Default)]
+pub struct Scope {
+    /// How many `if`, `case` and loops are open.
+    pub open_compounds: usize,
+    /// The literal text of its words, any of which a substitution may print.
+    pub literals: String,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// A command takes its place when it starts, ahead of those nested in it.
+    pub commands: Vec<Option<Command>>,
+    pub hazards: Hazards,
+    steps: usize,
+}
+
+/// The simple commands of a bash line.
 pub fn commands(line: &str) -> Step<Vec<Command>> {
-    if line.len() > LENGTH && line.encode_utf16().count() > LENGTH {
-        return Err(Malformed);
-    }
-    let mut scanner = Scanner { line, at: 0, depth: 0, commands: Vec::new(), awaited: Vec::new() };
-    scanner.list(None)?;
-    if scanner.awaited.is_empty() { Ok(scanner.commands) } else { Err(Malformed) }
+    require(line.len() <= LENGTH || line.encode_utf16().count() <= LENGTH)?;
+    let mut scanner = Scanner::new(line, 0, Found::default());
+    scanner.whole_line()?;
+    require(!scanner.found.hazards.could_run_stored_text())?;
+    Ok(scanner.found.commands.into_iter().flatten().collect())
 }
 
-fn is_assignment(word: &str) -> bool {
-    let rest = word.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-    let rest =
-        if rest.starts_with('[') { rest.split_once(']').unwrap_or_default().1 } else { rest };
-    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && (rest.starts_with('=') || rest.starts_with("+="))
+pub fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+/// Splits off the variable name that `text` starts with, which is empty if there is none.
+pub fn split_name(text: &str) -> (&str, &str) {
+    if text.starts_with(|first: char| first.is_ascii_digit()) {
+        return ("", text);
+    }
+    text.split_at(text.find(|character| !is_name_character(character)).unwrap_or(text.len()))
+}
+
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty() && split_name(text).1.is_empty()
+}
+
+pub fn after_continuations(text: &str) -> &str {
+    text.trim_start_matches(CONTINUATION)
+}
+
+/// `text` without the `characters` and line continuations at its start.
+pub fn after_any<'t>(mut text: &'t str, characters: &[char]) -> &'t str {
+    while let Some(rest) = text.strip_prefix(characters).or(text.strip_prefix(CONTINUATION)) {
+        text = rest;
+    }
+    text
+}
+
+/// Whether a word that is followed by `rest` ends there.
+pub fn is_word_end(rest: &str) -> bool {
+    after_continuations(rest).chars().next().is_none_or(|next| DELIMITERS.contains(&next))
+}
+
+/// Whether `text` starts with `token` and a space.
+pub fn starts_spaced(text: &str, token: &str) -> bool {
+    text.strip_prefix(token).is_some_and(|rest| after_continuations(rest).starts_with(SPACES))
 }
 
 impl<'a> Scanner<'a> {
-    pub fn rest(&self) -> &'a [u8] {
-        &self.line.as_bytes()[self.at..]
+    fn new(line: &'a str, depth: usize, found: Found) -> Scanner<'a> {
+        Scanner { line, at: 0, depth, scope: Scope::default(), found, awaited: Vec::new() }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.line[self.at..]
+    }
+
+    /// Moves on to `rest`, which is an end of the line.
+    pub fn skip_to(&mut self, rest: &str) {
+        self.at = self.line.len() - rest.len();
+    }
+
+    /// The next character, if the line has one and the work is within its bound.
+    pub fn peek(&mut self) -> Step<Option<char>> {
+        self.found.steps += 1;
+        require(self.found.steps <= STEPS)?;
+        Ok(self.rest().chars().next())
     }
 
     pub fn take(&mut self, text: &str) -> bool {
-        let is_next = self.rest().starts_with(text.as_bytes());
-        self.at += if is_next { text.len() } else { 0 };
+        let is_next = self.rest().starts_with(text);
+        if is_next {
+            self.at += text.len();
+        }
         is_next
     }
 
-    pub fn deeper(&mut self, scan: impl FnOnce(&mut Self) -> Step) -> Step {
-        if self.depth == NESTING {
-            return Err(Malformed);
+    /// The first of `operators` that comes next. One that a line continuation splits is malformed.
+    pub fn operator(&self, operators: &[&'static str]) -> Step<Option<&'static str>> {
+        let comes_next = |operator: &&&str| {
+            let mut characters = operator.chars();
+            characters
+                .try_fold(self.rest(), |rest, next| after_continuations(rest).strip_prefix(next))
+                .is_some()
+        };
+        let operator = operators.iter().find(comes_next).copied();
+        require(operator.is_none_or(|operator| self.rest().starts_with(operator)))?;
+        Ok(operator)
+    }
+
+    /// The next word, if it is a bare name and so could be a keyword.
+    pub fn keyword(&self) -> Option<&'a str> {
+        let (name, rest) = split_name(self.rest());
+        (!name.is_empty() && is_word_end(rest)).then_some(name)
+    }
+
+    pub fn take_keyword(&mut self, keyword: &str) -> bool {
+        self.keyword() == Some(keyword) && self.take(keyword)
+    }
+
+    /// Steps over blanks and a comment, up to the next word, operator or line break.
+    pub fn skip_blanks(&mut self) {
+        self.skip_to(after_any(self.rest(), &[' ', '\t']));
+        if self.rest().starts_with('#') {
+            self.at += self.rest().find('\n').unwrap_or(self.rest().len());
         }
-        self.depth += 1;
-        scan(self)?;
-        self.depth -= 1;
+    }
+
+    /// Also steps over line breaks, with the here-documents that follow them.
+    pub fn skip_lines(&mut self) -> Step {
+        self.skip_blanks();
+        while self.rest().starts_with('\n') {
+            self.here_documents()?;
+            self.take("\n");
+            self.skip_blanks();
+        }
         Ok(())
+    }
+
+    pub fn deeper<T>(&mut self, scan: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
+        require(self.depth < NESTING)?;
+        self.depth += 1;
+        let result = scan(self)?;
+        self.depth -= 1;
+        Ok(result)
+    }
+
+    /// Scans a group or a substitution, and returns the literal text of its words.
+    pub fn in_new_scope(&mut self, scan: impl FnOnce(&mut Self) -> Step) -> Step<String> {
+        let outer = mem::take(&mut self.scope);
+        self.deeper(scan)?;
+        Ok(mem::replace(&mut self.scope, outer).literals)
     }
 
     /// Scans another text, whose commands count as this line's.
-    pub fn apart(&mut self, line: &str, scan: fn(&mut Scanner) -> Step) -> Step {
-        let mut inner =
-            Scanner { line, at: 0, depth: self.depth, commands: Vec::new(), awaited: Vec::new() };
-        inner.deeper(scan)?;
-        self.commands.append(&mut inner.commands);
-        Ok(())
+    pub fn apart<T>(&mut self, line: &str, scan: impl FnOnce(&mut Scanner) -> Step<T>) -> Step<T> {
+        let mut inner = Scanner::new(line, self.depth, mem::take(&mut self.found));
+        let result = scan(&mut inner);
+        self.found = inner.found;
+        result
     }
 
-    /// Takes `keyword` if it is the whole next word.
-    fn take_keyword(&mut self, keyword: &str) -> bool {
-        let after = self.rest().strip_prefix(keyword.as_bytes());
-        after.is_some_and(|after| after.first().is_none_or(|next| b" \t\n;&|()<>".contains(next)))
-            && self.take(keyword)
-    }
-
-    fn skip_blanks(&mut self) {
-        while self.take(" ") || self.take("\t") || self.take("\\\n") {}
-        if self.rest().starts_with(b"#") {
-            self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
-        }
-    }
-
-    fn skip_lines(&mut self) -> Step {
-        loop {
-            self.skip_blanks();
-            self.here_documents()?;
-            if !self.take("\n") {
-                return Ok(());
-            }
-        }
-    }
-
-    /// At a line break, takes the bodies that start there.
-    fn here_documents(&mut self) -> Step {
-        if self.rest().starts_with(b"\n") {
-            for document in std::mem::take(&mut self.awaited) {
-                self.take("\n");
-                self.here_document(&document)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes commands up to `closer`, or to the end of the line.
-    pub fn list(&mut self, closer: Option<&str>) -> Step {
-        let mut needs_command = false;
-        loop {
-            self.skip_lines()?;
-            let is_closed = match closer {
-                None => self.rest().is_empty(),
-                Some(")") => self.take(")"),
-                Some(";;") => {
-                    SEPARATORS[..3].iter().any(|end| self.take(end))
-                        || self.rest().starts_with(b"esac")
-                }
-                Some(keyword) => self.take_keyword(keyword),
-            };
-            if is_closed {
-                return if needs_command { Err(Malformed) } else { Ok(()) };
-            }
-            self.command(closer)?;
-            self.skip_blanks();
-            let ends_item =
-                SEPARATORS[..3].iter().any(|end| self.rest().starts_with(end.as_bytes()));
-            let separator =
-                SEPARATORS[3..].iter().find(|separator| !ends_item && self.take(separator));
-            needs_command = separator.is_some_and(|separator| !matches!(*separator, ";" | "&"));
-        }
-    }
-
-    fn command(&mut self, closer: Option<&str>) -> Step {
-        let leads: &[&str] =
-            if closer == Some("fi") { &["!", "then", "elif", "else"] } else { &["!"] };
-        while leads.iter().any(|keyword| self.take_keyword(keyword)) {
-            self.skip_lines()?;
-        }
+    /// Scans something in which a line break would not start an awaited here-document.
+    pub fn on_one_line<T>(&mut self, scan: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
         let start = self.at;
-        if self.take_keyword("time") || self.take_keyword("coproc") {
-            self.skip_blanks();
-        }
-        let is_compound = self.compound()?;
-        if !is_compound {
-            self.at = start;
-        }
-        self.simple(is_compound)?;
-        if self.at == start { Err(Malformed) } else { Ok(()) }
-    }
-
-    /// Takes a compound command, if one starts here.
-    fn compound(&mut self) -> Step<bool> {
-        let keywords = ["{", "if", "while", "until", "for", "select", "case", "[[", "function"];
-        if self.rest().starts_with(b"(") {
-            return self.parenthesised().map(|()| true);
-        }
-        let Some(keyword) = keywords.into_iter().find(|keyword| self.take_keyword(keyword)) else {
-            return Ok(false);
-        };
-        self.skip_blanks();
-        self.deeper(|scanner| match keyword {
-            "{" => scanner.list(Some("}")),
-            "if" => scanner.list(Some("fi")),
-            "while" | "until" => scanner.list(Some("do")).and_then(|()| scanner.list(Some("done"))),
-            "for" | "select" => scanner.words_until("do").and_then(|()| scanner.list(Some("done"))),
-            "case" => scanner.case(),
-            "[[" => scanner.words_until("]]"),
-            _ => scanner.word().and_then(|_| scanner.function_body()),
-        })?;
-        Ok(true)
-    }
-
-    /// Takes words and operators that make no command.
-    fn words_until(&mut self, keyword: &str) -> Step {
-        loop {
-            self.skip_lines()?;
-            if self.take_keyword(keyword) || keyword == ")" && self.take(")") {
-                return Ok(());
-            }
-            if self.word()?.is_empty() {
-                self.rest().first().ok_or(Malformed)?;
-                self.at += 1;
-            }
-        }
-    }
-
-    fn case(&mut self) -> Step {
-        self.words_until("in")?;
-        loop {
-            self.skip_lines()?;
-            if self.take_keyword("esac") {
-                return Ok(());
-            }
-            self.words_until(")")?;
-            self.list(Some(";;"))?;
-        }
-    }
-
-    fn function_body(&mut self) -> Step {
-        self.skip_blanks();
-        if self.take("(") {
-            self.skip_blanks();
-            self.take(")").then_some(()).ok_or(Malformed)?;
-        }
-        self.skip_lines()?;
-        self.compound()?.then_some(()).ok_or(Malformed)
-    }
-
-    /// Takes words and redirects; after a compound command, only redirects.
-    fn simple(&mut self, follows_compound: bool) -> Step {
-        self.skip_blanks();
-        let (start, position, documents) = (self.at, self.commands.len(), self.awaited.len());
-        let (mut command, mut end) = (Command::default(), self.at);
-        loop {
-            if !self.redirect(&mut command, start)? {
-                let word = if follows_compound { "" } else { self.word()? };
-                let is_name = command.words.is_empty();
-                match word {
-                    "" => break,
-                    _ if word.starts_with('}') => return Err(Malformed),
-                    "then" | "elif" | "else" | "fi" | "do" | "done" | "esac" if is_name => {
-                        return Err(Malformed);
-                    }
-                    _ if is_name && is_assignment(word) => command.has_assignment = true,
-                    _ => command.words.push(word.into()),
-                }
-            }
-            end = self.at;
-            self.skip_blanks();
-        }
-        if self.rest().starts_with(b"(") {
-            let is_function = command.words.len() == 1 && command.redirect.is_none();
-            is_function.then_some(()).ok_or(Malformed)?;
-            return self.deeper(Self::function_body).and_then(|()| self.simple(true));
-        }
-        if self.awaited.len() > documents && self.rest().starts_with(b"\n") {
-            self.here_documents()?;
-            end = self.at;
-        }
-        if !command.words.is_empty()
-            || command.has_file
-            || command.redirect.is_some() && !follows_compound
-        {
-            self.commands
-                .insert(position, Command { text: self.line[start..end].into(), ..command });
-        }
-        Ok(())
-    }
-
-    /// Takes a redirect, if one starts here, for the command that began at `start`.
-    fn redirect(&mut self, command: &mut Command, start: usize) -> Step<bool> {
-        let digits = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let rest = &self.rest()[digits..];
-        let operator = REDIRECTS.into_iter().find(|operator| rest.starts_with(operator.as_bytes()));
-        let is_substitution = rest.starts_with(b"<(") || rest.starts_with(b">(");
-        let Some(operator) = operator.filter(|_| !is_substitution) else { return Ok(false) };
-        self.at += digits + operator.len();
-        let operator_end = self.at;
-        self.skip_blanks();
-        let is_spaced = self.at > operator_end;
-        let target = self.word()?;
-        if target.is_empty() {
-            return Err(Malformed);
-        }
-        command.redirect.get_or_insert(if is_spaced { operator_end } else { self.at } - start);
-        if !command.words.is_empty() {
-            command.leading_words.get_or_insert(command.words.len());
-        }
-        let is_descriptor = target.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
-        command.has_file |= !(operator.ends_with('&') && is_descriptor);
-        if matches!(operator, "<<" | "<<-") {
-            let delimiter = target.replace(['\'', '"', '\\'], "");
-            self.awaited.push(HereDocument {
-                expands: delimiter == target,
-                strips_tabs: operator == "<<-",
-                delimiter,
-            });
-        }
-        Ok(true)
+        let result = scan(self)?;
+        require(self.awaited.is_empty() || !self.line[start..self.at].contains('\n'))?;
+        Ok(result)
     }
 }

@@ -1,27 +1,36 @@
-//! The folders of installed skills, which agents may enter with no prompt.
+//! The folders of installed skills.
 
 use indexmap::IndexSet;
 
-use super::layers::Layers;
-use crate::config::tree::Node;
+use super::tree::Node;
 use crate::machine::{Workspace, path};
 
-pub fn folders(workspace: &Workspace, layers: &Layers) -> Vec<String> {
+/// `config_folders` are those that also hold agents, and `settings` the values of the key `skills`.
+pub fn folders<'n>(
+    workspace: &Workspace,
+    config_folders: &[String],
+    settings: impl IntoIterator<Item = &'n Node>,
+) -> Vec<String> {
     let mut roots = Vec::new();
     if !workspace.flag("OPENCODE_DISABLE_EXTERNAL_SKILLS") {
         let without_claude = workspace.flag("OPENCODE_DISABLE_CLAUDE_CODE")
             || workspace.flag("OPENCODE_DISABLE_CLAUDE_CODE_SKILLS");
-        let shared = &[".claude/skills", ".agents/skills"][usize::from(without_claude)..];
+        let shared: &[&str] = match without_claude {
+            true => &[".agents/skills"],
+            false => &[".claude/skills", ".agents/skills"],
+        };
         for folder in [workspace.home.as_str()].into_iter().chain(workspace.project_folders()) {
             roots.extend(shared.iter().map(|name| path::resolve(folder, name)));
         }
     }
-    for folder in &layers.folders {
+    for folder in config_folders {
         roots.extend(["skill", "skills"].map(|name| path::resolve(folder, name)));
     }
-    let listed = layers.merged.get("skills").map(|skills| skills.get("paths").unwrap_or(skills));
-    let listed = listed.into_iter().flat_map(Node::items).filter_map(Node::as_text);
-    roots.extend(listed.map(|folder| workspace.resolve(&workspace.expand_tilde(folder))));
+    for setting in settings {
+        let listed =
+            setting.get("paths").unwrap_or(setting).items().iter().filter_map(Node::as_text);
+        roots.extend(listed.map(|folder| workspace.resolve(&workspace.expand_tilde(folder))));
+    }
 
     let mut folders = IndexSet::new();
     for root in roots {
