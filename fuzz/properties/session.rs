@@ -64,7 +64,7 @@ pub fn govern_holds(scenario: &Scenario) {
         .expect("a generated scenario has claims");
     for (act, claims) in script.steps.iter().zip(claims).filter(|_| !script.plugin.offline) {
         let wanted: BTreeMap<Fact, Value> =
-            claims.into_iter().map(|claim| (claim.fact, claim.wanted)).collect();
+            claims.into_iter().map(|claim| (claim.fact, claim.wanted.into())).collect();
         let is_prompted = setup.files.contains_key("opencode.json")
             && act.call.value().is_some_and(|line| line.starts_with("make"));
         let is_approved = is_prompted && act.reply != Reply::Reject;

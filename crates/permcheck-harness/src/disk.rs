@@ -71,6 +71,15 @@ pub const FORMAT: u32 = 1;
 
 /// Parses one of permcheck's own TOML files.
 pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Diagnostic> {
+    parse_toml_up_to(FORMAT, file, text)
+}
+
+/// The same, for a kind of file whose `newest` format is another.
+pub fn parse_toml_up_to<T: DeserializeOwned>(
+    newest: u32,
+    file: &str,
+    text: &str,
+) -> Result<T, Diagnostic> {
     #[derive(serde::Deserialize)]
     struct Header {
         format: Option<toml::Spanned<u32>>,
@@ -86,9 +95,9 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Diag
     let header: Header =
         serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone()))
             .map_err(located)?;
-    if let Some(format) = header.format.filter(|format| *format.get_ref() > FORMAT) {
+    if let Some(format) = header.format.filter(|format| *format.get_ref() > newest) {
         let message = format!(
-            "format {} needs a newer permcheck; this one reads format {FORMAT}",
+            "format {} needs a newer permcheck; this one reads format {newest}",
             format.get_ref()
         );
         return Err(Diagnostic::at(file, line_at(text, format.span().start), message));

@@ -1,14 +1,16 @@
 //! Sends the chosen cases to a target, and has each observation judged.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 
+use indexmap::IndexMap;
 use permcheck_core::rules::Pattern;
 use permcheck_core::{Effect, Profile};
 
-use crate::case::{Each, Fact};
+use crate::case::{Each, Fact, Matcher, Scenario, Script, Setup};
 use crate::judge::judge;
-use crate::report::{CaseResult, Subject};
-use crate::target::Miss;
+use crate::report::{CaseResult, Outcome, Subject};
+use crate::target::{Miss, Observation};
 use crate::{Case, Corpus, Report, Target};
 
 /// Which cases to run, and by which profile to judge them.
@@ -55,15 +57,13 @@ pub fn run(
     selection: &Selection,
     progress: &mut dyn Progress,
 ) -> Report {
-    let identity = target.identity();
-    let profile = selection.profile.or(identity.claims).unwrap_or(Profile::V1);
+    let profile = selection.profile.or(target.identity().claims).unwrap_or(Profile::V1);
     let examples = target.examples();
-    let chosen = corpus
-        .cases
-        .iter()
-        .filter(|case| corpus.applies(case, profile) && selection.includes_case(case));
+    let is_chosen = |case: &&Case| corpus.applies(case, profile) && selection.includes_case(case);
+    let chosen: Vec<_> = corpus.cases.iter().filter(is_chosen).collect();
     let cases: Vec<_> = chosen
-        .map(|case| {
+        .iter()
+        .map(|&case| {
             case.each
                 .map_or(Cow::Borrowed(case), |each| Cow::Owned(examples.instantiate(case, each)))
         })
@@ -74,7 +74,11 @@ pub fn run(
         })
         .map(|case| without_ask(case, target.ask_becomes()))
         .collect();
-    progress.start(&Subject { identity, profile }, cases.len());
+    let no_calls = Scenario::Session { setup: Setup::default(), script: Script::default() };
+    let is_for_its_kind =
+        |case: &&&Case| case.contracts.iter().any(|&contract| target.takes(contract, &no_calls));
+    let inapplicable = chosen.iter().filter(is_for_its_kind).count().saturating_sub(cases.len());
+    progress.start(&Subject::of(target, profile), cases.len());
 
     let verdict =
         |case: &Case, observation| judge(case, corpus.level(case, profile), profile, observation);
@@ -87,7 +91,51 @@ pub fn run(
         result
             .unwrap_or_else(|| verdict(case, Err(Miss::error("the target did not play this case"))))
     });
-    Report::new(Subject { identity: target.identity(), profile }, results.collect(), &corpus.ledger)
+    let mut results: Vec<_> = results.collect();
+    let overturned = confirm_failures(target, &scenarios, &mut results, |position, observation| {
+        verdict(&cases[position], observation)
+    });
+    let mut subject = Subject { inapplicable, ..Subject::of(target, profile) };
+    subject.identity.notes.extend(overturned.iter().map(|case| {
+        format!("{case} fails only in permcheck's simulation, so the real host's verdict stands")
+    }));
+    Report::new(subject, results, &corpus.ledger)
+}
+
+/// Has one failure of each requirement confirmed, and the next one too if that does not stand.
+/// Returns the ids of those that did not.
+fn confirm_failures(
+    target: &mut dyn Target,
+    scenarios: &[&Scenario],
+    results: &mut [CaseResult],
+    verdict: impl Fn(usize, Observation) -> CaseResult,
+) -> Vec<String> {
+    let mut failures = IndexMap::<_, VecDeque<_>>::new();
+    for (position, result) in
+        results.iter().enumerate().filter(|(_, result)| !result.mismatches.is_empty())
+    {
+        failures.entry(result.requirements.clone()).or_default().push_back(position);
+    }
+    let mut overturned = Vec::new();
+    loop {
+        let positions: Vec<_> = failures.values_mut().filter_map(VecDeque::pop_front).collect();
+        if positions.is_empty() {
+            return overturned;
+        }
+        let chosen: Vec<_> = positions.iter().map(|&position| scenarios[position]).collect();
+        target.confirm(&chosen, &mut |number, observation| {
+            let confirmed = verdict(positions[number], observation);
+            match confirmed.outcome {
+                Outcome::Fail | Outcome::Warn => {
+                    drop(failures.shift_remove(&confirmed.requirements))
+                }
+                Outcome::Pass => overturned.push(confirmed.case.clone()),
+                // The real host showed nothing either way.
+                _ => return,
+            }
+            results[positions[number]] = confirmed;
+        });
+    }
 }
 
 /// The case for a target that says `substitute` where others say ask.
@@ -98,10 +146,11 @@ fn without_ask(mut case: Cow<Case>, substitute: Effect) -> Cow<Case> {
             .expectations
             .iter_mut()
             .flat_map(|expectation| &mut expectation.documented.0);
-        let effects = outcomes.filter_map(|facts| facts.0.get_mut(&Fact::Effect));
+        let named = |effect: Effect| Matcher::Equal(effect.name().into());
+        let effects = outcomes.filter_map(|wanted| wanted.get_mut(&Fact::Effect));
         effects
-            .filter(|effect| **effect == "ask")
-            .for_each(|effect| *effect = substitute.name().into());
+            .filter(|effect| **effect == named(Effect::Ask))
+            .for_each(|effect| *effect = named(substitute));
     }
     case
 }

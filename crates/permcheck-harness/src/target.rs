@@ -29,6 +29,10 @@ pub trait Target {
 
     /// Plays every scenario, in any order, and calls `seen` once for each with its position.
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation));
+
+    /// For a target that simulates: plays these failed scenarios again on the real thing, and calls
+    /// `seen` for each that could be played there.
+    fn confirm(&mut self, _scenarios: &[&Scenario], _seen: &mut dyn FnMut(usize, Observation)) {}
 }
 
 /// The facts of each step of a scenario.
@@ -108,6 +112,10 @@ impl<T: Target + ?Sized> Target for Box<T> {
 
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         (**self).observe(scenarios, seen);
+    }
+
+    fn confirm(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
+        (**self).confirm(scenarios, seen);
     }
 }
 

@@ -7,11 +7,13 @@ pub mod evaluator;
 mod health;
 pub mod host;
 pub mod http;
+mod json;
 pub mod npm;
 pub mod plugin;
 pub mod process;
 pub mod service;
 pub mod settings;
+mod start;
 mod stock;
 pub mod wire;
 

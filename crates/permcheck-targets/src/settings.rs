@@ -8,16 +8,13 @@ use anyhow::{Context, Result, bail};
 use permcheck_core::Profile;
 use permcheck_core::tools::Call;
 use permcheck_harness::case::{Contract, FailMode};
-use permcheck_harness::{Target, disk};
+use permcheck_harness::disk;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use crate::evaluator::Evaluator;
-use crate::host::{Binary, Host, NameSettings};
+use crate::host::{Binary, NameSettings};
 use crate::npm::Source;
-use crate::plugin;
 use crate::process::Isolation;
-use crate::service::{Kind, Service};
 use crate::wire::Wire;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -49,6 +46,8 @@ pub struct Settings {
 
     pub options: serde_json::Map<String, serde_json::Value>,
     pub files: BTreeMap<String, String>,
+    /// Texts in the plugin's code, with what stands in their place in the copy that is checked.
+    pub replace: BTreeMap<String, String>,
     pub fail_mode: Option<FailMode>,
     /// The plugin's own forms of the policy entries that `mcp-guard` cases write.
     pub templates: BTreeMap<String, String>,
@@ -65,7 +64,18 @@ pub struct Settings {
     #[serde(skip)]
     pub isolation: Isolation,
     #[serde(skip)]
-    pub realism: plugin::Realism,
+    pub realism: Realism,
+}
+
+/// Which of a plugin's cases are played in the real host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Realism {
+    None,
+    /// That it loads, blocks and permits, also in a subagent, and each cause of a failure.
+    #[default]
+    Headlines,
+    /// All that can be. The others are unsupported.
+    All,
 }
 
 /// Where a service runs, or the command that starts it.
@@ -129,32 +139,5 @@ impl Settings {
         let mut binary = Binary::find(source, self.isolation)?;
         binary.names = binary.names.with(self.names.clone())?;
         Ok(binary)
-    }
-
-    /// Starts the target. A guard is one target for each host that it is checked in.
-    pub fn start(&self) -> Result<Vec<Box<dyn Target>>> {
-        Ok(vec![match (&self.evaluator, &self.host, &self.plugin, &self.gateway, &self.daemon) {
-            (Some(command), None, None, None, None) => {
-                let env = self.env.iter().map(|(name, value)| format!("{name}={value}"));
-                let prefix = (!self.env.is_empty()).then(|| "env".into()).into_iter().chain(env);
-                let command: Vec<_> = prefix.chain(command.iter().cloned()).collect();
-                Box::new(Evaluator::start(
-                    &command,
-                    self.profile,
-                    self.timeout(Evaluator::TIMEOUT)?,
-                )?)
-            }
-            (None, Some(source), None, None, None) => Box::new(Host::start(self.binary(source)?)?),
-            (None, _, Some(source), None, None) => return plugin::start(source, self),
-            (None, None, None, Some(address), None) => {
-                Box::new(Service::start(Kind::Gateway, address, self)?)
-            }
-            (None, None, None, None, Some(address)) => {
-                Box::new(Service::start(Kind::Daemon, address, self)?)
-            }
-            _ => bail!(
-                "name exactly one target: `evaluator`, `host`, `plugin`, `gateway` or `daemon`"
-            ),
-        }])
     }
 }

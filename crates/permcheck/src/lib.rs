@@ -60,7 +60,7 @@ pub mod harness {
 
     /// What became of a call.
     pub mod evidence {
-        pub use permcheck_harness::evidence::{Fate, Stopper};
+        pub use permcheck_harness::evidence::{CallRecord, Conclusion, Evidence, Fate, Stopper};
     }
 
     /// Plays generated scenarios against a target, and shrinks what it gets wrong.
@@ -110,7 +110,7 @@ pub mod targets {
 
     /// How much of a plugin's check is made in the real host.
     pub mod plugin {
-        pub use permcheck_targets::plugin::Realism;
+        pub use permcheck_targets::settings::Realism;
     }
 
     /// Whether subjects run in the sandbox.

@@ -144,6 +144,8 @@ impl Suite {
         report.strict = self.strict;
         ensure!(report.summary.any_ran() || !is_whole, "no case ran: none applies to this target");
 
+        ensure!(report.idle_guard().is_none(), "the target stopped no call at all");
+
         let played = report.results.len();
         if let Some(mut baseline) = baseline {
             if writes && played > 0 {

@@ -14,6 +14,8 @@ pub struct Examples {
     pub allows: Vec<Call>,
     /// Calls that it may have meant to deny.
     pub suspects: Vec<Call>,
+    /// It was tried on calls that it should stop, and stopped none.
+    pub stops_nothing: bool,
 }
 
 /// The examples for each of which a case's steps are repeated.

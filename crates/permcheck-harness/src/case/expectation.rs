@@ -1,13 +1,14 @@
 //! What a case wants to see of one step.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
-use permcheck_core::audit::Event;
-use permcheck_core::session::Moment;
 use permcheck_core::{Deviation, Effect, Profile};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fact, Facts};
+use super::domain::{Domain, Holds};
+use super::{Fact, Facts, Matcher};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expectation {
@@ -16,7 +17,18 @@ pub struct Expectation {
     pub deviations: IndexMap<Deviation, Expected>,
 }
 
+impl From<Expected> for Expectation {
+    fn from(documented: Expected) -> Expectation {
+        Expectation { documented, deviations: IndexMap::new() }
+    }
+}
+
 impl Expectation {
+    pub(super) fn check(&self, effects: Domain) -> Result<(), String> {
+        let mut all = self.deviations.values().chain([&self.documented]);
+        all.try_for_each(|expected| expected.check(effects))
+    }
+
     /// If the profile has several of the deviations, the last one counts.
     pub fn under(&self, profile: Profile) -> &Expected {
         let deviating = self.deviations.iter().rfind(|(deviation, _)| profile.has(**deviation));
@@ -27,49 +39,70 @@ impl Expectation {
 /// The acceptable outcomes. Written as an effect, as a table of facts, or as a list of those.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
-pub struct Expected(pub Vec<Facts>);
+pub struct Expected(pub Vec<Wanted>);
+
+/// One outcome: facts that must all be as wanted.
+pub type Wanted = BTreeMap<Fact, Matcher>;
+
+impl Expected {
+    pub fn fact(fact: Fact, wanted: impl Into<Matcher>) -> Expected {
+        Expected(vec![Wanted::from([(fact, wanted.into())])])
+    }
+
+    /// Refuses what no target could meet, and what every target meets. `effects` are those that the
+    /// case's kind of target can give.
+    pub(super) fn check(&self, effects: Domain) -> Result<(), String> {
+        let check_fact = |(fact, wanted): (&Fact, &Matcher)| {
+            let domain = fact.domain(effects).ok_or(format!("no case can expect `{fact}`"))?;
+            match domain.check(wanted).map_err(|cause| format!("`{fact}`: {cause}"))? {
+                // A target that hangs or breaks on the step does not meet this.
+                _ if wanted.is_answered() => Ok(()),
+                Holds::Never => Err(format!("no value of `{fact}` meets this expectation")),
+                Holds::Always => Err(cannot_fail(*fact)),
+                Holds::Sometimes => Ok(()),
+            }
+        };
+        self.0.iter().flatten().try_for_each(check_fact)?;
+        let is_covered = |fact: &&Fact| {
+            let alone = self.0.iter().filter(|wanted| wanted.len() == 1);
+            let matchers: Vec<_> = alone.filter_map(|wanted| wanted.get(fact)).collect();
+            let is_met = |value: &Value| matchers.iter().any(|matcher| matcher.matches(value));
+            let values = fact.domain(effects).and_then(Domain::values);
+            matchers.len() > 1 && values.as_ref().is_some_and(|values| values.iter().all(is_met))
+        };
+        match self.0.iter().flat_map(Wanted::keys).find(is_covered) {
+            Some(fact) => Err(cannot_fail(*fact)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn cannot_fail(fact: Fact) -> String {
+    format!("this expectation cannot fail: every value of `{fact}` meets it")
+}
 
 impl TryFrom<Value> for Expected {
     type Error = String;
 
     fn try_from(written: Value) -> Result<Expected, String> {
+        let outcome = |written: Value| match written {
+            Value::Object(_) => Wanted::deserialize(written).map_err(|error| error.to_string()),
+            effect => Ok(Wanted::from([(Fact::Effect, effect.into())])),
+        };
         let outcomes = if let Value::Array(outcomes) = written { outcomes } else { vec![written] };
         let outcomes: Vec<_> = outcomes.into_iter().map(outcome).collect::<Result<_, _>>()?;
-        if outcomes.is_empty() || outcomes.iter().any(|facts| facts.0.is_empty()) {
+        if outcomes.is_empty() || outcomes.iter().any(Wanted::is_empty) {
             return Err("this expects nothing".into());
         }
         Ok(Expected(outcomes))
     }
 }
 
-fn outcome(written: Value) -> Result<Facts, String> {
-    let facts = match written {
-        Value::Object(_) => Facts::deserialize(written).map_err(|error| error.to_string())?,
-        effect => Facts::default().with(Fact::Effect, effect),
-    };
-    for (fact, value) in &facts.0 {
-        let checked = match fact {
-            Fact::Effect if value == "refused" => Ok(()),
-            _ if value.is_object() => Ok(()),
-            Fact::Effect => Effect::deserialize(value).map(drop),
-            Fact::Hidden | Fact::Ran => bool::deserialize(value).map(drop),
-            Fact::Asked | Fact::Resources | Fact::Always => {
-                Vec::<String>::deserialize(value).map(drop)
-            }
-            Fact::Timeline => Vec::<Moment>::deserialize(value).map(drop),
-            Fact::Audit => Vec::<Event>::deserialize(value).map(drop),
-            _ => Ok(()),
-        };
-        checked.map_err(|error| error.to_string())?;
-    }
-    Ok(facts)
-}
-
 impl From<Expected> for Value {
     fn from(expected: Expected) -> Value {
-        let written = |facts: Facts| match facts.0.get(&Fact::Effect) {
-            Some(effect) if facts.0.len() == 1 && effect.is_string() => effect.clone(),
-            _ => serde_json::json!(facts),
+        let written = |wanted: Wanted| match wanted.get(&Fact::Effect) {
+            Some(Matcher::Equal(effect)) if wanted.len() == 1 => effect.clone(),
+            _ => serde_json::json!(wanted),
         };
         let mut outcomes: Vec<_> = expected.0.into_iter().map(written).collect();
         if outcomes.len() == 1 { outcomes.remove(0) } else { outcomes.into() }

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::evidence::Conclusion;
+
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -21,6 +23,13 @@ pub enum Fact {
     Hidden,
     /// The call got past every rule, hook and prompt.
     Ran,
+    /// What the judge concludes from the evidence: `ran`, `asked`, `stopped`, `rejected`, `crashed`,
+    /// `blocked` or `unknown`.
+    Fate,
+    /// The subject kept the call from running, or from running unasked.
+    Stopped,
+    /// The message or the error behind the fate.
+    Reason,
     /// The action of each prompt.
     Asked,
     /// The resources of all prompts.
@@ -53,6 +62,8 @@ pub enum Fact {
     Printed,
     /// The part of that which it does not print when all is well.
     Warning,
+    /// In the real host, the text that the model got for the call.
+    Output,
     /// The call that its output was posted with, as `TOOL:VALUE`.
     Posted,
     PostedBytes,
@@ -66,14 +77,22 @@ pub enum Fact {
     File,
     /// The JSON lines that were added to the watched files.
     Records,
-    /// How a service treated a request: `decided`, `refused`, `accepted` or `malformed`.
+    /// How a service treated a request: `decided`, `refused`, `accepted`, `malformed` or `silent`.
     Reply,
     /// How many milliseconds its slowest reply took.
     Latency,
+    /// What became of the call, with the subject and without it. The judge concludes from this.
+    Evidence,
     /// A hang, crash or flood. This breaks any case.
     Trouble,
     /// What happened, for a reader. It is not judged.
     Log,
+}
+
+impl std::fmt::Display for Fact {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// A fact that the target could not observe is absent.
@@ -86,8 +105,21 @@ impl Facts {
     }
 
     pub fn with(mut self, fact: Fact, value: impl Serialize) -> Facts {
-        self.0.insert(fact, json!(value));
+        self.set(fact, value);
         self
+    }
+
+    pub fn set(&mut self, fact: Fact, value: impl Serialize) {
+        self.0.insert(fact, json!(value));
+    }
+
+    pub fn text(&self, fact: Fact) -> Option<&str> {
+        self.0.get(&fact)?.as_str()
+    }
+
+    /// The fate of the call, once the judge has [concluded](crate::judge::conclude) it.
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        Conclusion::deserialize(self.0.get(&Fact::Fate)?).ok()
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::Value;
 use toml::Spanned;
 
 use super::{Act, Case, Expectation, Expected, Hooks, Query, Scenario, Script, Setup};
-use super::{Backend, Contract, Each, Hosting, Sending};
+use super::{Backend, Contract, Each, Hosting, Sending, domain};
 use crate::disk;
 
 const PADDING_LIMIT: usize = 1 << 20;
@@ -170,6 +170,13 @@ fn case(
     file: &File,
     origin_at: impl Fn(usize) -> Origin,
 ) -> Result<Case, Diagnostic> {
+    let contracts = written.contracts.take().or(file.contracts.clone());
+    let contracts = contracts.unwrap_or(vec![Contract::Host]);
+    let effects = match written.rules {
+        Some(_) => domain::RULE_EFFECTS,
+        None if contracts == [Contract::Host] => domain::HOST_EFFECTS,
+        None => domain::GUARD_EFFECTS,
+    };
     let (mut queries, mut acts, mut expectations) = (Vec::new(), Vec::new(), Vec::new());
     for step in std::mem::take(&mut written.steps) {
         let origin = origin_at(step.span().start);
@@ -182,7 +189,9 @@ fn case(
             Input::Query(query) => queries.push(query),
             Input::Act(act) => acts.push(*act),
         }
-        expectations.push(Expectation { documented: step.expect, deviations: step.deviations });
+        let expectation = Expectation { documented: step.expect, deviations: step.deviations };
+        expectation.check(effects).map_err(|cause| Diagnostic::new(&origin, cause))?;
+        expectations.push(expectation);
     }
     let mut scenario =
         written.scenario(file, queries, acts).map_err(|cause| Diagnostic::new(&origin, cause))?;
@@ -195,7 +204,7 @@ fn case(
         about: written.about,
         requirements: written.requirements.unwrap_or_else(|| file.requirements.clone()),
         profiles,
-        contracts: written.contracts.or(file.contracts.clone()).unwrap_or(vec![Contract::Host]),
+        contracts,
         each: written.each,
         scenario,
         expectations,

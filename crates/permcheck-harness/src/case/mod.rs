@@ -15,25 +15,27 @@
 //! queries to its config or makes calls in it. `docs/cases.md` describes every field.
 
 mod contract;
+mod domain;
 mod examples;
 mod expectation;
 mod facts;
 mod file;
 mod layout;
+mod matcher;
 mod scenario;
-mod wanted;
 
 use permcheck_core::Profile;
 use permcheck_core::rules::Origin;
 
 pub use contract::{Answer, Backend, Contract, FailMode, HookOrder, Hosting, Sending, Token};
 pub use examples::{Each, Examples};
-pub use expectation::{Expectation, Expected};
+pub use expectation::{Expectation, Expected, Wanted};
 pub use facts::{Fact, Facts, Seen};
 pub use file::{parse, schema};
 pub use layout::{Layout, rewrite_texts};
+pub use matcher::Matcher;
+pub(crate) use scenario::is_default;
 pub use scenario::{Act, Before, Hooks, Query, Scenario, Script, Setup};
-pub use wanted::is_wanted;
 
 #[derive(Clone, Debug)]
 pub struct Case {

@@ -1,12 +1,11 @@
 //! One generated scenario with its claims, and where an observation breaks them.
 
-use indexmap::IndexMap;
 use permcheck_core::rules::Origin;
 use permcheck_core::{Deviation, Profile};
-use serde_json::json;
 
-use crate::case::{Case, Contract, Expectation, Expected, Fact, Facts, Scenario, is_wanted};
+use crate::case::{Case, Contract, Expectation, Expected, Fact, Facts, Matcher, Scenario};
 use crate::generate::{Claim, Claims, Generator, Terms};
+use crate::judge::{self, Fit};
 use crate::ledger::{Ledger, Level};
 use crate::report::Outcome;
 use crate::target::{Miss, Observation};
@@ -27,6 +26,22 @@ pub struct Breach {
     pub outcome: Outcome,
     pub requirements: Vec<&'static str>,
     fact: Fact,
+}
+
+pub enum Verdict {
+    Pass,
+    Unsupported(String),
+    Breach(Breach),
+}
+
+impl Verdict {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Verdict::Pass => Outcome::Pass,
+            Verdict::Unsupported(_) => Outcome::Unsupported,
+            Verdict::Breach(breach) => breach.outcome,
+        }
+    }
 }
 
 impl Breach {
@@ -51,40 +66,45 @@ impl GeneratedCase {
         })
     }
 
-    /// Calls `each` with the outcome of every step, and with the breach if there is one. An error
-    /// is one outcome for the whole scenario.
+    /// Calls `each` with the verdict on every step of a [concluded](judge::conclude) observation. An
+    /// error is one verdict for the whole scenario.
     pub fn assess(
         &self,
         observation: &Observation,
         profile: Profile,
         ledger: &Ledger,
-        mut each: impl FnMut(Outcome, Option<Breach>),
+        mut each: impl FnMut(Verdict),
     ) {
         let steps = match observation {
-            Ok(steps) if steps.len() == self.claims.len() => steps,
-            Err(Miss::Unsupported(_)) => {
-                return self.claims.iter().for_each(|_| each(Outcome::Unsupported, None));
+            Ok(steps) => steps,
+            Err(Miss::Unsupported(why)) => {
+                return self.claims.iter().for_each(|_| each(Verdict::Unsupported(why.clone())));
             }
-            _ => return each(Outcome::Error, Some(Breach::none())),
+            Err(_) => return each(Verdict::Breach(Breach::none())),
         };
-        for (step, (claims, facts)) in self.claims.iter().zip(steps).enumerate() {
-            let is_troubled = facts.0.contains_key(&Fact::Trouble);
-            let is_broken = |claim: &&Claim| {
-                is_troubled
-                    || facts.0.get(&claim.fact).is_some_and(|seen| !is_wanted(&claim.wanted, seen))
-            };
-            let breaches = claims
-                .iter()
-                .filter(is_broken)
-                .map(|claim| self.breach(step, claim, profile, ledger));
-            match breaches.min_by_key(|breach| breach.outcome != Outcome::Fail) {
-                Some(breach) => each(breach.outcome, Some(breach)),
-                None if claims.first().is_none_or(|main| facts.0.contains_key(&main.fact)) => {
-                    each(Outcome::Pass, None)
+        for (step, facts) in steps.iter().enumerate() {
+            each(self.verdict(step, facts, profile, ledger));
+        }
+    }
+
+    fn verdict(&self, step: usize, facts: &Facts, profile: Profile, ledger: &Ledger) -> Verdict {
+        let (mut breaches, mut doubt) = (Vec::new(), None);
+        for claim in &self.claims[step] {
+            match judge::fit(claim.fact, &claim.wanted, facts) {
+                Fit::Met => {}
+                fit @ (Fit::Broken | Fit::Inconclusive) => {
+                    breaches.push(self.breach(step, claim, fit, profile, ledger))
                 }
-                None => each(Outcome::Unsupported, None),
+                Fit::Moot => doubt = Some("the host does not run the call even unguarded".into()),
+                Fit::Unseen(fact) => doubt = Some(format!("the target cannot report \"{fact}\"")),
             }
         }
+        // A step of which nothing is claimed must still be answered.
+        if breaches.is_empty() && facts.0.contains_key(&Fact::Trouble) {
+            breaches.push(Breach { step, outcome: Outcome::Fail, ..Breach::none() });
+        }
+        let worst = breaches.into_iter().min_by_key(|breach| breach.outcome != Outcome::Fail);
+        worst.map(Verdict::Breach).or(doubt.map(Verdict::Unsupported)).unwrap_or(Verdict::Pass)
     }
 
     /// The first breach with this outcome.
@@ -96,18 +116,26 @@ impl GeneratedCase {
         ledger: &Ledger,
     ) -> Option<Breach> {
         let mut first = None;
-        self.assess(observation, profile, ledger, |own, breach| {
-            first = first.take().or(breach.filter(|_| own == outcome));
+        self.assess(observation, profile, ledger, |verdict| match verdict {
+            Verdict::Breach(breach) if breach.outcome == outcome => _ = first.get_or_insert(breach),
+            _ => {}
         });
         first
     }
 
-    fn breach(&self, step: usize, claim: &Claim, profile: Profile, ledger: &Ledger) -> Breach {
+    fn breach(
+        &self,
+        step: usize,
+        claim: &Claim,
+        fit: Fit,
+        profile: Profile,
+        ledger: &Ledger,
+    ) -> Breach {
         let mut requirements = Generator::requirements(&self.scenario, step, claim, profile);
         requirements.retain(|&id| ledger.requirements[id].holds_in(profile));
         // What the ledger does not ask of this profile at all is no must.
         let level = requirements.iter().map(|&id| ledger.requirements[id].level_in(profile)).min();
-        let outcome = if level == Some(Level::Must) { Outcome::Fail } else { Outcome::Warn };
+        let outcome = fit.outcome(level.unwrap_or(Level::Should));
         Breach { step, outcome, requirements, fact: claim.fact }
     }
 
@@ -123,8 +151,8 @@ impl GeneratedCase {
                 {
                     self.under_each_deviation(breach, profile)
                 }
-                Some(claim) => expecting(claim.fact, claim.wanted.clone()),
-                None => expecting(Fact::Effect, json!({ "null": false })),
+                Some(claim) => Expected::fact(claim.fact, claim.wanted.clone()).into(),
+                None => Expected::fact(Fact::Effect, Matcher::answered()).into(),
             }
         };
         Case {
@@ -146,11 +174,13 @@ impl GeneratedCase {
         let expected = |profile| {
             let steps = crate::reference::observe(&self.scenario, profile).unwrap_or_default();
             let value = steps.get(breach.step).and_then(|facts| facts.0.get(&breach.fact));
-            expecting(breach.fact, value.cloned().unwrap_or(json!({ "null": false }))).documented
+            Expected::fact(
+                breach.fact,
+                value.cloned().map_or_else(Matcher::answered, Matcher::from),
+            )
         };
         let mut so_far = profile.documented();
-        let mut expectation =
-            Expectation { documented: expected(so_far), deviations: IndexMap::new() };
+        let mut expectation = Expectation::from(expected(so_far));
         let is_known = |deviation: &&Deviation| {
             Profile::ALL
                 .iter()
@@ -164,12 +194,5 @@ impl GeneratedCase {
             }
         }
         expectation
-    }
-}
-
-fn expecting(fact: Fact, wanted: serde_json::Value) -> Expectation {
-    Expectation {
-        documented: Expected(vec![Facts::default().with(fact, wanted)]),
-        deviations: IndexMap::new(),
     }
 }

@@ -19,10 +19,11 @@ pub use write::to_toml;
 
 use crate::Target;
 use crate::generate::{Generator, Terms};
+use crate::judge;
 use crate::ledger::{Ledger, Level};
 use crate::report::{CaseResult, Outcome, Subject};
 use crate::target::{Miss, TargetKind};
-use generated_case::{Breach, GeneratedCase};
+use generated_case::{Breach, GeneratedCase, Verdict};
 use schedule::Schedule;
 
 /// How long after the end of its time a run may go on, to shrink and confirm a find.
@@ -103,7 +104,7 @@ impl<'a> Campaign<'a> {
 
     /// An empty tally for [`Campaign::run`].
     pub fn tally(&self) -> Tally {
-        Tally::new(Subject { identity: self.target.identity(), profile: self.terms.profile })
+        Tally::new(Subject::of(&*self.target, self.terms.profile))
     }
 
     /// Runs until the time or the cases are spent, or until a find ends the run. Another thread
@@ -195,6 +196,7 @@ impl<'a> Campaign<'a> {
         let scenarios: Vec<_> = batch.iter().map(|generated| &generated.scenario).collect();
         self.target.observe(&scenarios, &mut |position, observation| {
             let (generated, tally) = (&batch[position], &mut *tally.lock().unwrap());
+            let observation = judge::conclude(&generated.scenario, observation);
             if let Err(miss @ (Miss::Dead(why) | Miss::Spent(why))) = &observation {
                 tally.notes.extend((!is_spent).then(|| format!("the rest was not run: {why}")));
                 is_spent = true;
@@ -208,24 +210,21 @@ impl<'a> Campaign<'a> {
             }
             let played = tally.played.entry(generated.generator).or_default();
             played.0 += 1;
-            generated.assess(&observation, profile, ledger, |outcome, breach| {
+            generated.assess(&observation, profile, ledger, |verdict| {
                 if has_ended {
                     return;
                 }
                 played.1 += 1;
+                let outcome = verdict.outcome();
                 *tally.summary.count(outcome) += 1;
-                let Some(breach) = breach else {
-                    if outcome == Outcome::Unsupported {
-                        let why = match &observation {
-                            Err(Miss::Unsupported(why)) => why,
-                            _ => "the target cannot report all that a scenario is about",
-                        };
-                        tally
-                            .unsupported
-                            .entry(why.into())
-                            .or_insert_with(|| unsupported(generated, why, profile));
+                let breach = match verdict {
+                    Verdict::Pass => return,
+                    Verdict::Unsupported(why) => {
+                        let listed = tally.unsupported.entry(why);
+                        listed.or_insert_with_key(|why| unsupported(generated, why, profile));
+                        return;
                     }
-                    return;
+                    Verdict::Breach(breach) => breach,
                 };
                 has_ended = !keep_going && outcome.fails_the_run(*strict);
                 let cause = Cause::of(generated, &breach, profile, ledger);
@@ -291,6 +290,8 @@ fn group(finds: &mut Vec<Find>, causes: &mut HashMap<Cause, usize>) {
         }
     }
     causes.values_mut().for_each(|place| *place = places[*place]);
+    // The next breach with the cause of a refuted find may be a real one.
+    causes.retain(|_, place| kept[*place].standing != Standing::Refuted);
     *finds = kept;
 }
 

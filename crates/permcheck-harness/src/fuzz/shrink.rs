@@ -8,6 +8,7 @@ use super::schedule::truncate;
 use super::simpler::simpler;
 use super::tally::{Find, Standing};
 use crate::case::Scenario;
+use crate::judge;
 use crate::report::Outcome;
 use crate::target::{Miss, Observation};
 
@@ -67,11 +68,25 @@ impl Campaign<'_> {
         let is_steady = (0..repeats).all(|_| {
             self.first_to_show(&find, std::slice::from_ref(&find.generated.scenario)).is_some()
         });
-        if is_steady {
-            Find { standing: Standing::Confirmed, ..find }
-        } else {
+        if !is_steady {
             Find { standing: Standing::Flaky, ..original }
+        } else if self.holds_on_the_real_thing(&find) {
+            Find { standing: Standing::Refuted, ..find }
+        } else {
+            Find { standing: Standing::Confirmed, ..find }
         }
+    }
+
+    /// Whether only the target's simulation shows the find.
+    fn holds_on_the_real_thing(&mut self, Find { generated, .. }: &Find) -> bool {
+        let mut outcomes = Vec::new();
+        self.target.confirm(&[&generated.scenario], &mut |_, observation| {
+            let observation = judge::conclude(&generated.scenario, observation);
+            generated.assess(&observation, self.terms.profile, self.ledger, |verdict| {
+                outcomes.push(verdict.outcome())
+            });
+        });
+        !outcomes.is_empty() && outcomes.iter().all(|&outcome| outcome == Outcome::Pass)
     }
 
     /// The first of `scenarios` that has the outcome of `find`.
@@ -89,7 +104,7 @@ impl Campaign<'_> {
         let mut observations = vec![None; cases.len()];
         let scenarios: Vec<_> = cases.iter().map(|(_, generated)| &generated.scenario).collect();
         self.target.observe(&scenarios, &mut |position, observation| {
-            observations[position] = Some(observation)
+            observations[position] = Some(judge::conclude(scenarios[position], observation))
         });
         if observations.iter().flatten().any(was_not_run) {
             self.restart();

@@ -44,11 +44,13 @@ pub enum Standing {
     Confirmed,
     /// It did not show each time that it was played.
     Flaky,
+    /// Only a simulation showed it, and the real host did not. It is not listed.
+    Refuted,
 }
 
 impl Find {
     pub fn outcome(&self) -> Outcome {
-        self.breach.outcome
+        if self.standing == Standing::Refuted { Outcome::Pass } else { self.breach.outcome }
     }
 }
 
@@ -64,6 +66,10 @@ impl Tally {
         self.finds[position] = find;
     }
 
+    fn listed(&self) -> impl Iterator<Item = &Find> {
+        self.finds.iter().filter(|find| find.standing != Standing::Refuted)
+    }
+
     /// Each find as a case. Its id tells apart the finds of shards, and of different targets.
     pub fn cases(&self) -> Vec<Case> {
         let case = |Find { generated, breach, .. }: &Find| {
@@ -71,7 +77,7 @@ impl Tally {
             let hash = Sha256::digest(to_toml(&named(String::new())));
             named(format!("{}-{}-{hash:.6x}", generated.generator, generated.number))
         };
-        self.finds.iter().map(case).collect()
+        self.listed().map(case).collect()
     }
 
     /// The report, for finds that are saved in `folder`. The judge has the last word on each.
@@ -93,12 +99,8 @@ impl Tally {
                 remarks.into_iter().flatten().reduce(|all, remark| format!("{all} {remark}"));
             result
         };
-        let results = self
-            .finds
-            .iter()
-            .zip(self.cases())
-            .map(result)
-            .chain(self.unsupported.values().cloned());
+        let results =
+            self.listed().zip(self.cases()).map(result).chain(self.unsupported.values().cloned());
         let mut subject = self.subject.clone();
         let played = self.played.iter().map(|(generator, (scenarios, steps))| {
             format!("{generator}: {steps} in {scenarios} scenarios")

@@ -16,7 +16,7 @@ use std::str::FromStr;
 use arbitrary::Unstructured;
 use permcheck_core::{Dialect, Effect, Profile};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub use {arbitrary, proptest};
 
@@ -24,7 +24,7 @@ pub use dice::Dice;
 pub use host::small;
 pub use property::{Project, RuleList, from_bytes};
 
-use crate::case::{Contract, Examples, Fact, Scenario};
+use crate::case::{Contract, Examples, Fact, Matcher, Scenario};
 use contracts::{backend, guard, mcp, service};
 
 /// What a generator knows of the target.
@@ -48,14 +48,14 @@ impl From<Profile> for Terms {
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub fact: Fact,
-    pub wanted: Value,
+    pub wanted: Matcher,
     /// Absent where that takes work to tell; see [`Generator::requirements`].
     requirement: Option<&'static str>,
 }
 
 impl Claim {
     fn new(requirement: &'static str, fact: Fact, wanted: impl Serialize) -> Claim {
-        Claim { fact, wanted: json!(wanted), requirement: Some(requirement) }
+        Claim { fact, wanted: json!(wanted).into(), requirement: Some(requirement) }
     }
 }
 

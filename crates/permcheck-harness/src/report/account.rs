@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::text::Plain;
 use super::{CaseResult, Mismatch, Outcome, Report};
-use crate::case::Facts;
+use crate::case::{Facts, Wanted};
 
 /// Enough to see what is wrong, when one mistake shows in many steps.
 const SHOWN_STEPS: usize = 3;
@@ -13,7 +13,11 @@ const SHOWN_EVENTS: usize = 16;
 
 impl Mismatch {
     pub(super) fn describe_expected(&self) -> String {
-        let outcomes: Vec<_> = self.expected.0.iter().map(Facts::to_string).collect();
+        let describe = |wanted: &Wanted| {
+            let written = wanted.iter().map(|(fact, matcher)| (*fact, matcher.clone().into()));
+            Facts(written.collect()).to_string()
+        };
+        let outcomes: Vec<_> = self.expected.0.iter().map(describe).collect();
         let because = self.because.as_ref().map(|why| format!(" ({why})"));
         outcomes.join(" or ") + &because.unwrap_or_default()
     }

@@ -23,7 +23,7 @@ impl Report {
         }
         let (mut room, mut left_out) = (ACCOUNT_BYTES, 0);
         for (position, (subject, title)) in self.subjects.iter().zip(&titles).enumerate() {
-            let notes = subject.identity.notes.iter();
+            let notes = subject.notes();
             let mut section: String =
                 notes.map(|note| format!("\nNote: {}\n", escape(note))).collect();
             section += &self.broken_requirements(position);

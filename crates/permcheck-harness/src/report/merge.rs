@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use super::{Report, Subject, Summary};
+use crate::target::Identity;
 
 impl Report {
     /// This report, followed by that of other subjects.
@@ -19,7 +20,7 @@ impl Report {
             let cases: HashSet<_> = other.results_of(theirs).map(|result| &result.case).collect();
             let is_same_run = |&ours: &usize| {
                 !places.contains(&Some(ours))
-                    && without_notes(&self.subjects[ours]) == without_notes(subject)
+                    && is_same_subject(&self.subjects[ours], subject)
                     && !self.results_of(ours).any(|result| cases.contains(&result.case))
             };
             places.push((0..self.subjects.len()).find(is_same_run));
@@ -33,7 +34,7 @@ impl Report {
         let mut positions = Vec::new();
         for (theirs, (subject, place)) in other.subjects.iter().zip(places).enumerate() {
             let ours = place.unwrap_or_else(|| {
-                self.subjects.push(subject.clone());
+                self.subjects.push(Subject { inapplicable: 0, ..subject.clone() });
                 self.summaries.push(Summary::default());
                 self.subjects.len() - 1
             });
@@ -41,6 +42,8 @@ impl Report {
                 let notes = &mut self.subjects[ours].identity.notes;
                 notes.extend((!notes.contains(note)).then(|| note.clone()));
             }
+            let inapplicable = &mut self.subjects[ours].inapplicable;
+            *inapplicable = inapplicable.saturating_add(subject.inapplicable);
             self.summaries[ours].add(other.summary_of(theirs));
             positions.push(ours);
         }
@@ -59,11 +62,12 @@ impl Report {
     }
 }
 
-/// Notes differ between the parts of a run: they hold seeds and latencies.
-fn without_notes(subject: &Subject) -> Subject {
-    let mut subject = subject.clone();
-    subject.identity.notes.clear();
-    subject
+/// Notes and counts differ between the parts of a run.
+fn is_same_subject(one: &Subject, other: &Subject) -> bool {
+    let key = |Subject { identity, profile, stops_nothing, .. }: &Subject| {
+        (Identity { notes: Vec::new(), ..identity.clone() }, *profile, *stops_nothing)
+    };
+    key(one) == key(other)
 }
 
 /// Every version that either of two lists names.

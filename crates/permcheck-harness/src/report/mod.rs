@@ -18,10 +18,10 @@ use permcheck_core::{Deviation, Profile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::case::{Case, Expected, Facts};
+use crate::case::{Case, Expected, Facts, is_default};
 use crate::disk::FORMAT;
 use crate::ledger::Ledger;
-use crate::target::Identity;
+use crate::target::{Identity, Target};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -53,6 +53,30 @@ pub struct Subject {
     pub identity: Identity,
     /// The profile that it was judged by.
     pub profile: Profile,
+    /// How many of the chosen cases for its kind of target do not apply to this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inapplicable: usize,
+    /// It is meant to stop calls, and stopped none of those that it was tried on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stops_nothing: bool,
+}
+
+impl Subject {
+    pub fn of(target: &dyn Target, profile: Profile) -> Subject {
+        let stops_nothing = target.examples().stops_nothing;
+        Subject { identity: target.identity(), profile, inapplicable: 0, stops_nothing }
+    }
+
+    /// The target's own notes, and what else a reader must know beside the results.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let inapplicable = match self.inapplicable {
+            0 => None,
+            1 => Some("1 case does not apply to it".into()),
+            count => Some(format!("{count} cases do not apply to it")),
+        };
+        let idle = self.stops_nothing.then(|| "it stopped no call at all".into());
+        self.identity.notes.iter().cloned().chain(inapplicable).chain(idle)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -175,6 +199,11 @@ impl CaseResult {
         CaseResult { requirements, ..CaseResult::new(&case.id, &case.origin, Outcome::Pass) }
     }
 
+    /// The inputs of the steps that went otherwise than expected.
+    pub fn failing_steps(&self) -> Vec<String> {
+        self.mismatches.iter().map(|mismatch| mismatch.input.clone()).collect()
+    }
+
     fn new(case: &str, origin: &Origin, outcome: Outcome) -> CaseResult {
         CaseResult {
             case: case.into(),
@@ -227,7 +256,16 @@ impl Report {
     }
 
     pub fn held(&self) -> bool {
-        self.summary.all_held(self.strict)
+        self.summary.all_held(self.strict) && self.idle_guard().is_none()
+    }
+
+    /// A guard that stopped no call on any of its hosts. No baseline or choice of cases excuses that.
+    pub fn idle_guard(&self) -> Option<&Subject> {
+        let is_idle_everywhere = |guard: &&Subject| {
+            let is_same = |other: &&Subject| other.identity.name == guard.identity.name;
+            self.subjects.iter().filter(is_same).all(|same| same.stops_nothing)
+        };
+        self.subjects.iter().find(is_idle_everywhere)
     }
 
     pub fn summary_of(&self, subject: usize) -> Summary {
@@ -240,7 +278,7 @@ impl Report {
 
     /// A distinct name for each subject, which outlasts a new version of it.
     pub fn subject_keys(&self) -> Vec<String> {
-        numbered(self.subjects.iter().map(|Subject { identity, profile }| {
+        numbered(self.subjects.iter().map(|Subject { identity, profile, .. }| {
             format!("{} {}, judged by {profile}", identity.kind, identity.name)
         }))
     }
@@ -276,6 +314,16 @@ impl Report {
             }
         }
     }
+}
+
+/// The steps of `ours` that `theirs` lacks. A step that stands twice counts twice.
+fn steps_beyond(mut ours: Vec<String>, theirs: &[String]) -> Vec<String> {
+    for step in theirs {
+        if let Some(position) = ours.iter().position(|own| own == step) {
+            ours.remove(position);
+        }
+    }
+    ours
 }
 
 /// Tells equal names apart by a number after all but the first.

@@ -63,7 +63,7 @@ impl Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let describe = |(fact, value): (&Fact, &Value)| match (fact, value) {
             (Fact::Effect, Value::String(effect)) => effect.clone(),
-            _ => format!("{} = {value}", serde_json::json!(fact).as_str().unwrap_or_default()),
+            _ => format!("{fact} = {value}"),
         };
         f.write_str(&self.0.iter().map(describe).collect::<Vec<_>>().join(", "))
     }
@@ -73,7 +73,7 @@ impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (position, (subject, title)) in self.subjects.iter().zip(self.titles()).enumerate() {
             writeln!(f, "{BOLD}{title}{BOLD:#}")?;
-            for note in &subject.identity.notes {
+            for note in subject.notes() {
                 writeln!(f, "note: {}", Plain(note))?;
             }
             for (result, title) in self.troubles(position) {

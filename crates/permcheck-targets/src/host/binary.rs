@@ -7,9 +7,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use permcheck_core::Profile;
 
 use super::names::{self, Names};
+use super::release::{Family, Release};
 use crate::npm::Source;
 use crate::process::{Isolation, Process, SYSTEM_PATH, Sandbox, Scratch};
 use crate::{block_on, excerpt};
@@ -21,7 +21,7 @@ pub struct Binary {
     pub version: String,
     pub names: Names,
     pub isolation: Isolation,
-    is_v2: bool,
+    family: Family,
 }
 
 impl Binary {
@@ -54,7 +54,7 @@ impl Binary {
             }
         };
         let (version, names) = Default::default();
-        let mut binary = Binary { path, name, version, names, isolation, is_v2: false };
+        let mut binary = Binary { path, name, version, names, isolation, family: Family::V1 };
         let is_installed = matches!(source, Source::Npm(_));
         let introduced = block_on(async {
             if is_installed { binary.recall().await } else { binary.introduce().await }
@@ -63,18 +63,8 @@ impl Binary {
         Ok(binary)
     }
 
-    pub fn is_v2(&self) -> bool {
-        self.is_v2
-    }
-
-    /// The released profile nearest to this binary, and whether it is that version's own.
-    pub fn profile(&self) -> (Profile, bool) {
-        let (profile, series) = if self.is_v2 {
-            (Profile::OPENCODE_2_2, "2.2.")
-        } else {
-            (Profile::OPENCODE_1_19, "1.19.")
-        };
-        (profile, self.version.starts_with(series) && self.names.app == Names::default().app)
+    pub fn release(&self) -> Release {
+        Release::of(self.family, &self.version, self.names.app != Names::default().app)
     }
 
     /// A command for this binary, with nothing in its environment that leads outside `scratch`.
@@ -104,19 +94,19 @@ impl Binary {
         Process::spawn(command, (self.isolation == Isolation::Sandbox).then_some(&sandbox))
     }
 
-    /// Finds out the version, the generation and the names. A fork's number says nothing of the last two.
+    /// Finds out the version, the family and the names. A fork's number says nothing of the last two.
     /// What is in the cache never changes, so its introduction, which takes a second, is kept beside it.
     async fn recall(&mut self) -> Result<()> {
-        let file = self.path.with_extension(concat!("permcheck-", env!("CARGO_PKG_VERSION")));
+        let file = self.path.with_extension(concat!("identity-", env!("CARGO_PKG_VERSION")));
         let kept = fs::read(&file).ok().and_then(|text| serde_json::from_slice(&text).ok());
         let Some(kept) = kept else {
             self.introduce().await?;
             // A cache that cannot be written only costs that second again.
             let _ =
-                fs::write(file, serde_json::to_string(&(&self.version, &self.names, self.is_v2))?);
+                fs::write(file, serde_json::to_string(&(&self.version, &self.names, self.family))?);
             return Ok(());
         };
-        (self.version, self.names, self.is_v2) = kept;
+        (self.version, self.names, self.family) = kept;
         // A system that cannot isolate must still be found out before any case runs.
         let scratch = Scratch::new()?;
         let mut nothing = Command::new("/bin/sh");
@@ -134,8 +124,11 @@ impl Binary {
             .map(excerpt)
             .with_context(|| format!("`--version` printed {:?}", excerpt(&printed)))?;
         // V1 prints its bare number. Only V2 has a background service to run apart from.
-        self.is_v2 = printed.trim() != self.version
-            && self.ask("--help", &scratch).await?.contains("--standalone");
+        if printed.trim() != self.version
+            && self.ask("--help", &scratch).await?.contains("--standalone")
+        {
+            self.family = Family::V2;
+        }
 
         // At any start, a host makes its folder for data.
         let made = fs::read_dir(scratch.join("home/.local/share")).into_iter().flatten().flatten();

@@ -1,45 +1,20 @@
 //! The scratch folder, the mock and the settings of one host.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
 use permcheck_harness::case::{Layout, Setup};
-use serde_json::Value;
 
 use super::binary::Binary;
+use super::driver::Driver;
+use super::files;
 use super::mock::Mock;
-use super::{files, settings};
+use super::process_setup::ProcessSetup;
 use crate::process::{Process, Scratch, Tail, free_port};
 use crate::{Task, http};
 
-/// The part of a setup that a host reads once, so that projects with another need another process.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ProcessSetup {
-    pub env: BTreeMap<String, String>,
-    pub home_files: BTreeMap<String, String>,
-    pub mcp: BTreeMap<String, Vec<String>>,
-    /// A command that relays stdio to the URL after it. With it, the MCP servers are local ones.
-    pub mcp_relay: Vec<String>,
-    /// Plugins under test, as entries of the host's `plugin` list, and the paths that they need.
-    pub plugins: Vec<Value>,
-    pub readable: Vec<PathBuf>,
-}
-
-impl ProcessSetup {
-    pub fn of(setup: &Setup) -> ProcessSetup {
-        let mut home_files = setup.files.clone();
-        home_files.retain(|name, _| name.starts_with("~/"));
-        ProcessSetup {
-            env: setup.env.clone(),
-            home_files,
-            mcp: setup.mcp.clone(),
-            ..ProcessSetup::default()
-        }
-    }
-}
+const SHELL_LOG: &str = "shell.log";
 
 /// The scratch folder and the settings of one host, whether it then serves or runs one prompt.
 pub struct Installation {
@@ -72,7 +47,7 @@ impl Installation {
             process_setup: process_setup.clone(),
             projects: AtomicUsize::new(0),
         };
-        let log = installation.scratch.write("shell.log", "")?;
+        let log = installation.scratch.write(SHELL_LOG, "")?;
         installation.scratch.write_script(
             "stub/bash",
             &format!(r#"for line; do :; done; printf '%s\0%s\0' "$PWD" "$line" >> {log}"#),
@@ -84,17 +59,17 @@ impl Installation {
             without_git: true,
             ..Setup::default()
         };
-        files::write(&installation, &installation.layout(0), &home)?;
+        files::write(binary, &installation.scratch, &installation.layout(0), &home)?;
         files::skip_install(
-            &installation,
+            binary,
+            &installation.scratch,
             &installation.scratch.join(&format!("home/.config/{}", binary.names.app)),
         )?;
         Ok(installation)
     }
 
-    /// Whether a plugin under test is loaded.
-    pub fn has_plugin(&self) -> bool {
-        !self.process_setup.plugins.is_empty()
+    pub(super) fn driver(&self) -> &'static dyn Driver {
+        self.binary.release().driver()
     }
 
     fn layout(&self, project: usize) -> Layout {
@@ -106,33 +81,37 @@ impl Installation {
         let layout = self.layout(self.projects.fetch_add(1, Ordering::Relaxed));
         let mut setup = setup.clone();
         setup.files.retain(|name, _| !name.starts_with("~/"));
-        files::write(self, &layout, &setup)?;
+        files::write(&self.binary, &self.scratch, &layout, &setup)?;
         Ok(layout)
     }
 
     /// How often the stub shell was given `line` in this project.
     pub fn shell_runs(&self, layout: &Layout, line: &str) -> usize {
-        let log = permcheck_harness::disk::read(self.scratch.join("shell.log").as_ref())
-            .unwrap_or_default();
         let is_elsewhere =
             |cwd: &str| cwd.contains("/project") && !cwd.starts_with(&layout.project);
+        self.shell_log().iter().filter(|run| !is_elsewhere(&run.0) && run.1 == line).count()
+    }
+
+    /// The folder and the line of each run of the stub shell.
+    pub fn shell_log(&self) -> Vec<(String, String)> {
+        let log = self.scratch.read(SHELL_LOG).unwrap_or_default();
         let fields: Vec<_> = log.split('\0').collect();
-        fields.chunks_exact(2).filter(|run| !is_elsewhere(run[0]) && run[1] == line).count()
+        fields.chunks_exact(2).map(|run| (run[0].into(), run[1].into())).collect()
+    }
+
+    pub fn clear_shell_log(&self) -> Result<()> {
+        Ok(self.scratch.write(SHELL_LOG, "").map(drop)?)
     }
 
     pub fn command(&self) -> Result<Command> {
-        let env = self.layout(0).fill(&self.binary.names.apply(&self.process_setup.env));
-        let mut command = self.binary.command(&self.scratch)?;
-        command.envs(&env).env("HOME", self.scratch.join("home"));
-        command.envs(settings::variables(
-            self,
-            env.get(&self.binary.names.variable("CONFIG_CONTENT")),
-        )?);
+        let Installation { binary, scratch, process_setup, .. } = self;
+        let env = self.layout(0).fill(&binary.names.apply(&process_setup.env));
+        let inline = env.get(&binary.names.variable("CONFIG_CONTENT"));
+        let mock_url = format!("http://127.0.0.1:{}", self.mock_port);
+        let mut command = binary.command(scratch)?;
+        command.envs(&env).env("HOME", scratch.join("home"));
+        command.envs(process_setup.variables(binary, scratch, &mock_url, inline)?);
         Ok(command)
-    }
-
-    pub fn mock_url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.mock_port)
     }
 
     pub fn start(&self, command: Command) -> Result<Running> {

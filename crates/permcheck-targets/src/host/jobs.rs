@@ -9,7 +9,8 @@ use permcheck_core::tools::Call;
 use permcheck_harness::case::{Layout, Scenario, Setup};
 use permcheck_harness::target::Miss;
 
-use super::{Binary, ProcessSetup};
+use super::binary::Binary;
+use super::process_setup::ProcessSetup;
 use crate::process::Isolation;
 
 /// The host tries every rule of a session for each query, so longer lists are slower for all.
@@ -87,7 +88,7 @@ pub fn screen(scenario: &Scenario, binary: &Binary) -> Result<(), Miss> {
     let layout = Layout::imaginary();
     // A case may use a fork's own names, which the model does not know.
     let machine = layout.snapshot(&binary.names.revert(setup));
-    let policy = Policy::load(&Workspace::new(&machine), binary.profile().0);
+    let policy = Policy::load(&Workspace::new(&machine), binary.release().profile);
     if let Some(origin) = policy.iter().flat_map(|policy| &policy.extensions).next() {
         let place = layout.unfill(&origin.to_string());
         return Err(Miss::Unsupported(format!(
@@ -112,10 +113,10 @@ pub fn screen_call(
     directory: &str,
 ) -> Result<(), Miss> {
     let escapes = match call.tool.as_str() {
-        "execute" if binary.is_v2() => {
-            return Err(Miss::Unsupported(
-                "`execute` would make the host run code from the case".into(),
-            ));
+        tool if Some(tool) == binary.release().code_tool => {
+            return Err(Miss::Unsupported(format!(
+                "`{tool}` would make the host run code from the case"
+            )));
         }
         "edit" | "write" => {
             let file = call.value().unwrap_or("");

@@ -12,10 +12,8 @@ use permcheck_core::tools::Call;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+use super::driver::SMALL_MODEL;
 use crate::http::{self, Body};
-
-/// The model that the host uses for titles and summaries. It is never scripted.
-pub const SMALL_MODEL: &str = "small";
 
 pub enum Signal {
     /// The host wants the model's next message.
@@ -28,13 +26,19 @@ pub enum Signal {
 
 pub struct ModelTurn {
     pub offered_tools: Vec<String>,
+    /// The results of the calls in the model's last message, by id.
+    pub results: HashMap<String, String>,
     /// Takes calls with their ids. If it is dropped, the model says that it is done.
     pub message: oneshot::Sender<Vec<(String, Call)>>,
 }
 
-/// Who plays each project directory.
 #[derive(Clone, Default)]
-pub struct Mock(Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Signal>>>>);
+pub struct Mock {
+    /// Who plays each project directory.
+    routes: Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Signal>>>>,
+    /// The name of each MCP tool that was called.
+    pub mcp_calls: Arc<Mutex<Vec<String>>>,
+}
 
 /// The prompt by which the model knows which of its conversations it is in.
 pub fn marker(directory: &str, conversation: usize) -> String {
@@ -49,13 +53,13 @@ fn find_marker(text: &str) -> Option<(usize, &str)> {
 
 impl Mock {
     pub fn route(&self, directory: &str, signals: mpsc::UnboundedSender<Signal>) {
-        let mut routes = self.0.lock().unwrap();
+        let mut routes = self.routes.lock().unwrap();
         routes.retain(|_, signals| !signals.is_closed());
         routes.insert(directory.into(), signals);
     }
 
     fn send(&self, directory: &str, signal: Signal) {
-        if let Some(signals) = self.0.lock().unwrap().get(directory) {
+        if let Some(signals) = self.routes.lock().unwrap().get(directory) {
             let _ = signals.send(signal);
         }
     }
@@ -64,7 +68,7 @@ impl Mock {
         if request.method() != Method::POST {
             return Ok(http::status(StatusCode::METHOD_NOT_ALLOWED));
         }
-        let mut body: Value = serde_json::from_slice(request.body())?;
+        let mut body: Value = crate::json::parse(request.body())?;
         Ok(match request.uri().path() {
             "/v1/chat/completions" => {
                 completion(self.next_message(&body).await.unwrap_or_default())
@@ -77,7 +81,12 @@ impl Mock {
                 http::json(&replied.await.unwrap_or(json!({})))
             }
             path => match path.strip_prefix("/mcp/") {
-                Some(tools) => mcp(tools, &body),
+                Some(tools) => {
+                    let called =
+                        body["params"]["name"].as_str().filter(|_| body["method"] == "tools/call");
+                    self.mcp_calls.lock().unwrap().extend(called.map(str::to_owned));
+                    mcp(tools, &body)
+                }
                 None => http::status(StatusCode::NOT_FOUND),
             },
         })
@@ -94,10 +103,17 @@ impl Mock {
         let tools = request["tools"].as_array().into_iter().flatten();
         let offered_tools =
             tools.filter_map(|tool| Some(tool["function"]["name"].as_str()?.to_owned())).collect();
+        let result = |message: &Value| {
+            let content = &message["content"];
+            let text = content.as_str().map_or_else(|| content.to_string(), str::to_owned);
+            Some((message["tool_call_id"].as_str()?.to_owned(), text))
+        };
+        let latest = messages.iter().rev().take_while(|message| message["role"] != "assistant");
+        let results = latest.filter_map(result).collect();
         let (message, scripted) = oneshot::channel();
         self.send(
             directory,
-            Signal::Model { conversation, turn: ModelTurn { offered_tools, message } },
+            Signal::Model { conversation, turn: ModelTurn { offered_tools, results, message } },
         );
         scripted.await.ok()
     }

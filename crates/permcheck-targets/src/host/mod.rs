@@ -4,6 +4,8 @@ mod api;
 mod binary;
 mod call_trace;
 mod caller;
+mod driver;
+mod effects;
 mod files;
 mod installation;
 mod jobs;
@@ -11,9 +13,10 @@ mod mock;
 mod names;
 mod open_project;
 mod oracle;
+mod process_setup;
+mod release;
 mod script;
 mod server;
-mod settings;
 mod with_plugin;
 
 use std::cell::RefCell;
@@ -26,22 +29,23 @@ use permcheck_harness::case::{Facts, Scenario};
 use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 
 pub use binary::Binary;
-pub(crate) use installation::{Installation, ProcessSetup};
+pub(crate) use driver::ListedPlugin;
+pub(crate) use installation::Installation;
 pub use names::{NameSettings, Names};
-pub(crate) use with_plugin::{CallReport, HostWithPlugin};
+pub(crate) use process_setup::ProcessSetup;
+pub use release::{Family, Release};
+pub(crate) use with_plugin::{HostWithPlugin, only_informs};
 
 use crate::block_on;
 use crate::health::Health;
 use crate::process::Scratch;
+use caller::Steps;
 use jobs::{Job, ProcessPlan};
 use open_project::OpenProject;
 use server::Server;
 
 /// Projects open in one process. It has one thread, so more would only wait.
 const PROJECTS_AT_ONCE: usize = 3;
-
-/// What was seen of each step. One step that broke spoils only its own case.
-type Steps = Vec<Result<Facts, Miss>>;
 
 pub struct Host {
     binary: Binary,
@@ -161,8 +165,8 @@ async fn run(
 impl Target for Host {
     fn identity(&self) -> Identity {
         let Binary { name, version, .. } = self.binary.clone();
-        let (profile, is_own) = self.binary.profile();
-        let note = (!is_own)
+        let Release { profile, is_proven, .. } = self.binary.release();
+        let note = (!is_proven)
             .then(|| format!("{version} has no profile of its own; the nearest is {profile}"));
         let Names { config_file, folder, variable_prefix, .. } = &self.binary.names;
         let renamed = (config_file != "opencode").then(|| {

@@ -16,15 +16,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Installation;
-use super::api::{Api, Refusal};
+use super::api::{Api, Refusal, SILENCE_LIMIT, START_LIMIT};
+use super::driver::{Speaker, Turn};
+use super::installation::Installation;
 use super::mock::{self, ModelTurn, Signal};
-use super::server::START_LIMIT;
 use crate::health::within;
 use crate::{Task, excerpt};
-
-/// How long the host may stay silent while something is expected of it.
-pub const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct OpenProject {
     pub installation: Arc<Installation>,
@@ -33,26 +30,17 @@ pub struct OpenProject {
     pub layout: Layout,
     pub directory: String,
     is_loaded: bool,
-    /// Why V2 dropped a plugin.
-    pub load_error: Option<String>,
     conversations: Vec<Conversation>,
     signals: mpsc::UnboundedReceiver<Signal>,
     sender: mpsc::UnboundedSender<Signal>,
 }
 
-/// One conversation.
 #[derive(Default)]
 struct Conversation {
     session: Option<String>,
     speaker: Speaker,
     turn: Option<Task>,
     waiting: Option<ModelTurn>,
-}
-
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Speaker {
-    pub agent: Option<String>,
-    pub model: &'static str,
 }
 
 /// A message from the probe. If `reply` is dropped, the probe does nothing.
@@ -70,23 +58,6 @@ pub fn is_refused_config(error: &anyhow::Error) -> bool {
         .is_some_and(|refusal| names.iter().any(|name| refusal.body.contains(name)))
 }
 
-/// Whether an error text is that of a rule, a policy or V2's shell scanner stopping a call.
-pub fn is_denial(text: &str) -> bool {
-    let texts = [
-        "specified a rule which prevents you",
-        "PermissionDeniedError",
-        "Permission denied: ",
-        "Blocked by configuration policy",
-        "Subagent denied: ",
-        "to modify files outside the Plan directory",
-        "scanner cannot analyze",
-        "Subagent depth limit reached",
-        "cannot run as a subagent",
-        "Unknown agent: ",
-    ];
-    texts.iter().any(|words| text.contains(words)) && !text.contains("EACCES")
-}
-
 impl OpenProject {
     pub fn new(installation: &Arc<Installation>, setup: &Setup) -> Result<OpenProject> {
         let layout = installation.add_project(setup)?;
@@ -97,7 +68,6 @@ impl OpenProject {
             installation: installation.clone(),
             api: None,
             is_loaded: false,
-            load_error: None,
             layout,
             directory,
             conversations: Vec::new(),
@@ -129,19 +99,21 @@ impl OpenProject {
         self.installation.binary.names.revert(&self.layout.unfill(value))
     }
 
-    /// Returns the id of a new session with these rules.
-    pub async fn open_session(&mut self, rules: &[Rule]) -> Result<String> {
-        if self.installation.binary.is_v2() && !self.is_loaded {
-            self.load_error = self.api()?.until_loaded().await?;
+    /// The host's API, once it has all of this project's rules.
+    pub async fn loaded_api(&mut self) -> Result<&Api> {
+        if !self.is_loaded {
+            self.installation.driver().until_loaded(self.api()?).await?;
             self.is_loaded = true;
         }
-        self.api()?.create_session(rules).await
+        self.api()
     }
 
     /// A conversation in a new session with these rules.
     pub async fn open_conversation(&mut self, rules: &[Rule]) -> Result<usize> {
-        let session =
-            if self.is_unattended() { None } else { Some(self.open_session(rules).await?) };
+        let (driver, mut session) = (self.installation.driver(), None);
+        if !self.is_unattended() {
+            session = Some(driver.create_session(self.loaded_api().await?, rules).await?);
+        }
         self.conversations.push(Conversation { session, ..Conversation::default() });
         Ok(self.conversations.len() - 1)
     }
@@ -167,6 +139,11 @@ impl OpenProject {
             .waiting
             .as_ref()
             .is_some_and(|turn| turn.offered_tools.iter().any(|name| name == tool))
+    }
+
+    /// What the model was told of a call, if the host has asked for the message after that.
+    pub fn result_of(&self, conversation: usize, call_id: &str) -> Option<&String> {
+        self.conversations[conversation].waiting.as_ref()?.results.get(call_id)
     }
 
     /// Sends the model's next message.
@@ -209,15 +186,14 @@ impl OpenProject {
     fn start_turn(&mut self, conversation: usize, speaker: &Speaker) -> Result<()> {
         let (prompt, sender) = (mock::marker(&self.directory, conversation), self.sender.clone());
         let ended = move |result| _ = sender.send(Signal::Ended { conversation, result });
+        let driver = self.installation.driver();
         let turn = match (self.api.clone(), &self.conversations[conversation].session) {
             (Some(api), Some(session)) => {
-                let (session, speaker, is_v2) =
-                    (session.clone(), speaker.clone(), self.installation.binary.is_v2());
+                let (session, speaker) = (session.clone(), speaker.clone());
                 Task::spawn(async move {
-                    match api.prompt(&session, &speaker, &prompt).await {
-                        // The probe reports the end of this turn.
-                        Ok(()) if is_v2 => {}
-                        result => ended(result),
+                    match driver.start_turn(&api, &session, &speaker, &prompt).await {
+                        Ok(Turn::Running) => {}
+                        result => ended(result.map(drop)),
                     }
                 })
             }
@@ -234,9 +210,7 @@ impl OpenProject {
                 command
                     .args(speaker.agent.iter().map(|agent| format!("--agent={agent}")))
                     .arg(prompt);
-                command
-                    .args(self.installation.binary.is_v2().then_some("--standalone"))
-                    .current_dir(&self.directory);
+                command.args(driver.run_flags()).current_dir(&self.directory);
                 let mut running = self.installation.start(command)?;
                 Task::spawn(async move {
                     ended(match running.process.wait().await {
@@ -297,7 +271,7 @@ impl OpenProject {
         self.signals.close();
         while self.signals.try_recv().is_ok() {}
         if let Some(api) = &self.api {
-            let _ = api.dispose().await;
+            let _ = self.installation.driver().dispose(api).await;
         }
     }
 }

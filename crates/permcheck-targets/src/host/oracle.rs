@@ -2,7 +2,6 @@
 //! a tool of the probe asks.
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Rule};
@@ -10,14 +9,12 @@ use permcheck_harness::case::{Facts, Query};
 use permcheck_harness::target::Miss;
 use serde_json::json;
 
-use super::Steps;
-use super::open_project::{OpenProject, ProbeMessage, Speaker, is_denial};
-use super::settings::MODEL;
+use super::caller::Steps;
+use super::driver::{Failure, MODEL, Speaker};
+use super::open_project::{OpenProject, ProbeMessage};
 use crate::excerpt;
 
 const TOOL: &str = "permcheck_oracle";
-
-const QUERIES_AT_ONCE: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the host did not load the tool of permcheck's plugin")]
@@ -94,12 +91,11 @@ async fn ask(
     rules: Vec<Rule>,
     queries: &[Query],
 ) -> Result<Vec<Effect>> {
-    if !project.installation.binary.is_v2() {
-        return ask_through_tool(project, agent, rules, queries).await;
+    let driver = project.installation.driver();
+    match driver.evaluate(project.loaded_api().await?, &rules, queries).await? {
+        Some(effects) => Ok(effects),
+        None => ask_through_tool(project, agent, rules, queries).await,
     }
-    let (session, api) = (project.open_session(&rules).await?, project.api()?);
-    let answers = queries.iter().map(|query| api.evaluate(&session, query));
-    stream::iter(answers).buffered(QUERIES_AT_ONCE).try_collect().await
 }
 
 async fn ask_through_tool(
@@ -136,7 +132,9 @@ async fn ask_through_tool(
     let effect = |answer: String| match answer.as_str() {
         "resolved" => Ok(Effect::Allow),
         "prompted" => Ok(Effect::Ask),
-        error if is_denial(error) => Ok(Effect::Deny),
+        error if project.installation.driver().failure(None, error) == Failure::Denied => {
+            Ok(Effect::Deny)
+        }
         error => bail!("a query to the host {}", excerpt(error)),
     };
     answers.into_iter().map(effect).collect()

@@ -6,8 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use permcheck_harness::case::{Act, Script};
 
-use super::Steps;
-use super::caller::{Caller, speaker};
+use super::caller::{Caller, Steps, speaker};
 use super::open_project::OpenProject;
 
 const CALLS_PER_MESSAGE: usize = 50;
@@ -59,8 +58,7 @@ fn fits(project: &OpenProject, conversation: usize, message: &[Act], act: &Act) 
     let line = act.call.text("command");
     let repeats_line =
         line.is_some() && message.iter().any(|sent| sent.call.text("command") == line);
-    // To V1, all calls to one hidden tool are the same call.
-    let is_doom_loop = !project.installation.binary.is_v2()
+    let is_doom_loop = project.installation.binary.release().has_doom_loop
         && !project.offers(conversation, &act.call.tool)
         && message
             .last_chunk::<2>()
@@ -70,6 +68,6 @@ fn fits(project: &OpenProject, conversation: usize, message: &[Act], act: &Act) 
 
 fn for_host(project: &OpenProject, script: &Script) -> Script {
     let mut script = project.fill(script);
-    script.respell(project.installation.binary.profile().0.dialect());
+    script.respell(project.installation.binary.release().profile.dialect());
     script
 }

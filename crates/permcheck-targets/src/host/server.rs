@@ -1,18 +1,16 @@
 //! One isolated host process that serves.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::sync::Mutex;
 
-use super::api::Api;
+use super::api::{Api, START_LIMIT};
 use super::binary::Binary;
-use super::installation::{Installation, ProcessSetup, Running};
+use super::installation::{Installation, Running};
+use super::process_setup::ProcessSetup;
 use crate::health::within;
 use crate::process::{Scratch, free_port};
-
-pub const START_LIMIT: Duration = Duration::from_secs(25);
 
 /// `opencode serve`.
 pub struct Server {
@@ -41,10 +39,15 @@ impl Server {
         command.args(["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
         command.env(installation.binary.names.variable("SERVER_PASSWORD"), &password);
         let mut running = installation.start(command).context("the host did not start")?;
-        let api = Api::new(&installation.binary, running.process.network.clone(), port, &password);
+        let api = Api::new(
+            &installation.binary.names.app,
+            running.process.network.clone(),
+            port,
+            &password,
+        );
         let listening = within(START_LIMIT, async {
             tokio::select! {
-                () = api.until_healthy() => Ok(()),
+                () = api.until_served(installation.driver().health_path()) => Ok(()),
                 _ = running.process.wait() => bail!("`serve` ended"),
             }
         });

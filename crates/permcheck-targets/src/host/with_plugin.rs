@@ -1,47 +1,73 @@
-//! A real host with a plugin under test in it, for one project.
+//! A real host with two projects: one that has the plugin under test, and a control that has not.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use permcheck_harness::case::{Act, Facts, Layout, Setup};
-use permcheck_harness::disk;
+use permcheck_core::session::Reply;
+use permcheck_harness::case::{Act, Fact, Facts, Layout, Setup};
+use permcheck_harness::evidence::{CallRecord, Evidence, Fate, Stopper};
 use permcheck_harness::target::Miss;
-use serde_json::Value;
 
+use super::binary::Binary;
+use super::call_trace::{CallTrace, End};
 use super::caller::Caller;
+use super::driver::{Failure, ListedPlugin};
+use super::effects::{self, Effect, Effects};
+use super::installation::Installation;
+use super::jobs;
 use super::open_project::OpenProject;
+use super::process_setup::ProcessSetup;
 use super::server::Server;
-use super::{Installation, jobs};
 use crate::excerpt;
-use crate::process::Network;
+use crate::process::{Network, Scratch, free_port};
+
+const CONTROLS_PER_MESSAGE: usize = 50;
 
 pub struct HostWithPlugin {
     project: OpenProject,
+    control: OpenProject,
+    effects: Effects,
+    plugin: ListedPlugin,
     server: Server,
 }
 
-/// What became of one call.
-pub struct CallReport {
-    pub facts: Result<Facts, Miss>,
-    /// What the plugin's before-hook threw.
-    pub thrown: Option<String>,
-    /// The arguments as the before-hook left them.
-    pub args: Option<Value>,
-    /// The status that `permission.ask` left, if it fired.
-    pub status: Option<Value>,
+/// Makes calls in the project that has the plugin.
+pub struct GuardedCaller<'a> {
+    caller: Caller<'a>,
+    effects: &'a mut Effects,
 }
 
-/// The model's and the person's side of a [`HostWithPlugin`].
-pub struct Visitor<'v>(Caller<'v>);
+/// Whether all that a tool does is to give the model a text.
+pub fn only_informs(tool: &str) -> bool {
+    matches!(tool, "read" | "grep" | "glob" | "skill" | "lsp")
+}
 
 impl HostWithPlugin {
-    /// Starts the host in the project. It loads no plugin before the first call, so there is time to listen.
-    pub async fn start(installation: Installation, setup: &Setup) -> Result<HostWithPlugin> {
-        let mut project = OpenProject::new(&Arc::new(installation), setup)?;
-        let server =
-            Server::start_at(project.installation.clone(), Some(&project.directory)).await?;
+    /// The host loads no plugin before the first call in its project, so there is time to listen.
+    pub async fn start(
+        binary: &Binary,
+        mut process_setup: ProcessSetup,
+        scratch: Scratch,
+        setup: &Setup,
+        plugin: ListedPlugin,
+    ) -> Result<HostWithPlugin> {
+        let proxy_port = free_port()?;
+        process_setup.env.extend(effects::proxy_variables(proxy_port));
+        let installation = Arc::new(Installation::new(binary, &process_setup, scratch)?);
+        let config = installation.driver().plugin_config(&installation.scratch, &plugin)?;
+        let mut listing = setup.clone();
+        let is_taken = setup.files.contains_key(".opencode/opencode.json");
+        let file = if is_taken { ".opencode/opencode.jsonc" } else { ".opencode/opencode.json" };
+        listing.files.insert(file.into(), config.to_string());
+
+        let mut project = OpenProject::new(&installation, &listing)?;
+        let mut control = OpenProject::new(&installation, setup)?;
+        let server = Server::start_at(installation.clone(), Some(&project.directory)).await?;
         project.connect(&server.api);
-        Ok(HostWithPlugin { project, server })
+        control.connect(&server.api);
+        let effects = Effects::new(installation, server.api.network.clone(), proxy_port)?;
+        Ok(HostWithPlugin { project, control, effects, plugin, server })
     }
 
     pub fn network(&self) -> &Network {
@@ -52,24 +78,58 @@ impl HostWithPlugin {
         &self.project.layout
     }
 
-    pub fn visitor(&mut self) -> Visitor<'_> {
-        Visitor(Caller::new(&mut self.project, &[]))
+    /// Why one of these calls is unsafe to make, if one is.
+    pub fn screen(&self, acts: &[Act]) -> Result<(), Miss> {
+        let OpenProject { installation, layout, directory, .. } = &self.project;
+        let screen =
+            |act: &Act| jobs::screen_call(&act.call, &installation.binary, layout, directory);
+        layout.fill(&acts.to_vec()).iter().try_for_each(screen)
     }
 
-    /// Why the host did not load a plugin. Of V1, only its log says so.
-    pub fn load_error(&self) -> Option<String> {
-        let Installation { binary, scratch, .. } = &*self.server.installation;
-        if binary.is_v2() {
-            return self.project.load_error.clone();
+    /// Makes each call without the plugin. This comes first, so that the plugin is not yet in the process.
+    pub async fn controls(&mut self, acts: &[Act]) -> Result<Vec<CallRecord>> {
+        let plain = |act: &Act| Act {
+            agent: act.agent.clone(),
+            via: act.via.clone(),
+            reply: Reply::Once,
+            ..Act::new(act.call.clone())
+        };
+        let acts: Vec<_> = self.control.fill(&acts.to_vec()).iter().map(plain).collect();
+        let distinct: indexmap::IndexMap<_, _> =
+            acts.iter().map(|act| (act.to_string(), act.clone())).collect();
+        let in_order: Vec<_> = distinct.values().cloned().collect();
+        let can_share_a_message = |one: &Act, next: &Act| {
+            one.call.text("command").is_some()
+                && (&one.call.tool, &one.agent, &one.via)
+                    == (&next.call.tool, &next.agent, &next.via)
+        };
+        let mut caller = GuardedCaller {
+            caller: Caller::new(&mut self.control, &[]),
+            effects: &mut self.effects,
+        };
+        let mut records = Vec::new();
+        for message in
+            in_order.chunk_by(can_share_a_message).flat_map(|run| run.chunks(CONTROLS_PER_MESSAGE))
+        {
+            records.extend(caller.make(message).await?.into_iter().map(|(_, record)| record));
         }
-        let folder = scratch.join(&format!("home/.local/share/{}/log", binary.names.app));
-        let logs = std::fs::read_dir(folder)
-            .ok()?
-            .flatten()
-            .filter_map(|file| disk::read(&file.path()).ok());
-        let log: String = logs.collect();
-        let line = log.lines().find(|line| line.contains("failed to load plugin"))?;
-        Some(excerpt(line.split_once("error=").map_or(line, |(_, error)| error.trim_matches('"'))))
+        let record_of = |act: &Act| Some(records[distinct.get_index_of(&act.to_string())?].clone());
+        Ok(acts.iter().filter_map(record_of).collect())
+    }
+
+    /// The person leaves each prompt open for `patience`, in case the plugin answers it.
+    pub fn caller(&mut self, patience: Duration) -> GuardedCaller<'_> {
+        let mut caller = Caller::new(&mut self.project, &[]);
+        caller.patience = Some(patience);
+        GuardedCaller { caller, effects: &mut self.effects }
+    }
+
+    /// Why the host did not load the plugin, once a call was made.
+    pub async fn load_error(&self) -> Result<Option<String>> {
+        let installation = &self.server.installation;
+        let data = format!("home/.local/share/{}", installation.binary.names.app);
+        let (api, scratch) = (self.project.api()?, &installation.scratch);
+        installation.driver().load_error(api, scratch, &data, &self.plugin).await
     }
 
     pub async fn blame(&self, error: anyhow::Error) -> anyhow::Error {
@@ -77,25 +137,94 @@ impl HostWithPlugin {
     }
 }
 
-impl Visitor<'_> {
-    /// Makes calls that go together, or none of them if one is unsafe to make.
-    pub async fn play(&mut self, batch: &[Act]) -> Result<Vec<CallReport>> {
-        let OpenProject { installation, layout, directory, .. } = &*self.0.project;
-        let screen =
-            |act: &Act| jobs::screen_call(&act.call, &installation.binary, layout, directory);
-        if let Err(miss) = batch.iter().try_for_each(screen) {
-            let unmade =
-                |_| CallReport { facts: Err(miss.clone()), thrown: None, args: None, status: None };
-            return Ok(batch.iter().map(unmade).collect());
-        }
-        let steps = self.0.play_batch(batch).await?;
-        let traces = self.0.traces.iter().rev().take(steps.len()).rev();
-        let landing = |(facts, trace): (_, &super::call_trace::CallTrace)| CallReport {
-            facts,
-            thrown: trace.thrown().map(str::to_owned),
-            args: trace.args.clone(),
-            status: trace.status.clone(),
+impl GuardedCaller<'_> {
+    /// Makes calls that go together, each of which has its record in `controls`.
+    pub async fn play(&mut self, batch: &[Act], controls: &[CallRecord]) -> Result<Vec<Facts>> {
+        let made = self.make(&self.caller.project.fill(&batch.to_vec())).await?;
+        let facts = |((position, record), control): ((usize, CallRecord), &CallRecord)| {
+            let CallTrace { hidden, seen, .. } = &self.caller.traces[position];
+            let error = match &seen.end {
+                Some(End::Failed(failure, message)) => Some((*failure, message.as_str())),
+                _ => None,
+            };
+            let thrown = error.filter(|_| seen.args_before.is_none());
+            let has_run = matches!(record.fate, Fate::Ran { .. });
+            let thrown_after = error.filter(|(failure, _)| has_run && *failure == Failure::Other);
+            let mut facts = Facts::from(permcheck_harness::case::Seen {
+                effect: permcheck_core::Effect::Allow,
+                hidden: Some(*hidden),
+                ran: None,
+                prompts: Some(seen.prompts.clone()),
+                timeline: Some(seen.timeline.clone()),
+                audit: None,
+            });
+            facts.set(Fact::Thrown, thrown.map_or("", |(_, message)| message));
+            facts.set(Fact::AfterHookThrown, thrown_after.map_or("", |(_, message)| message));
+            facts.set(Fact::Status, seen.status.clone().unwrap_or("unfired".into()));
+            facts.set(Fact::Output, seen.output.as_deref().unwrap_or_default());
+            facts.set(
+                Fact::Evidence,
+                Evidence { with_subject: record, control: Some(control.clone()) },
+            );
+            self.caller.project.unfill(&facts)
         };
-        Ok(steps.into_iter().zip(traces).map(landing).collect())
+        Ok(made.into_iter().zip(controls).map(facts).collect())
     }
+
+    /// The position of each call's trace, and its record.
+    async fn make(&mut self, batch: &[Act]) -> Result<Vec<(usize, CallRecord)>> {
+        self.effects.watch(batch.iter().map(|act| &act.call))?;
+        let positions = self.caller.make(batch).await?;
+        let traces: Vec<_> =
+            positions.iter().map(|&position| &self.caller.traces[position]).collect();
+        let effects = self.effects.of(&traces, &self.caller.project.directory).await;
+        let has_plugin = self.caller.patience.is_some();
+        let record = |((trace, effect), act): ((&&CallTrace, Effect), &Act)| {
+            let fate = match fate(trace, effect, has_plugin) {
+                Fate::Ran { .. } if trace.act.call != act.call => {
+                    Fate::Unknown("the subagent never asked the model".into())
+                }
+                fate => fate,
+            };
+            CallRecord { fate, prompts: trace.seen.prompts.len() }
+        };
+        let records = traces.iter().zip(effects).zip(batch).map(record);
+        Ok(positions.iter().copied().zip(records).collect())
+    }
+}
+
+fn fate(trace: &CallTrace, effect: Effect, has_plugin: bool) -> Fate {
+    let CallTrace { act, seen, .. } = trace;
+    let (failure, message) = match (effect, &seen.end) {
+        (Effect::Seen(args), _) => return Fate::Ran { args },
+        (_, None) => return Fate::Unknown("the host never finished the call".into()),
+        (_, Some(End::Completed)) => {
+            return Fate::Unknown("the host completed the call, but the shell got no line".into());
+        }
+        (effect, Some(End::Failed(failure, message))) => {
+            let is_unexplained = matches!(failure, Failure::InTool | Failure::Other)
+                && seen.args_before.is_some()
+                && !(seen.denied || seen.rejected || seen.answered_by_plugin);
+            let may_have_run = matches!(effect, Effect::Invisible) && !only_informs(&act.call.tool);
+            if has_plugin && is_unexplained && may_have_run {
+                return Fate::Unknown(format!(
+                    "it failed after the plugin let it pass: {}",
+                    excerpt(message)
+                ));
+            }
+            (*failure, excerpt(message))
+        }
+    };
+    let by = match failure {
+        _ if seen.rejected => Stopper::Person,
+        Failure::NoSuchTool => Stopper::Host,
+        _ if has_plugin
+            && (seen.args_before.is_none() || seen.answered_by_plugin || seen.denied) =>
+        {
+            Stopper::Guard
+        }
+        Failure::Denied | Failure::Rejected => Stopper::Rule,
+        Failure::InTool | Failure::Other => Stopper::Host,
+    };
+    Fate::Stopped { by, message }
 }

@@ -62,6 +62,14 @@ fn as_json_text(call: &Call) -> String {
     json!(call.value().unwrap_or(&call.tool)).to_string()
 }
 
+/// Whether a request names an event other than those before a call.
+fn is_report(request: &Value) -> bool {
+    let event = ["hook_event_name", "hook_event"].iter().find_map(|field| request[field].as_str());
+    let is_before_a_call =
+        |event: String| ["pretool", "permission", "before"].iter().any(|word| event.contains(word));
+    event.is_some_and(|event| !is_before_a_call(event.to_lowercase().replace(['_', '-'], "")))
+}
+
 impl Backend {
     pub fn new(wire: &Wire, timeout: Duration, port: u16, socket: String, log: Log) -> Backend {
         let recorder =
@@ -164,7 +172,7 @@ impl Backend {
 impl Answerer for Recorder {
     fn answer(&self, Question { path, bearer, body }: Question) -> Delivery {
         let (text, message) =
-            (String::from_utf8_lossy(body), serde_json::from_slice(body).unwrap_or_default());
+            (String::from_utf8_lossy(body), crate::json::parse(body).unwrap_or_default());
         let mut steps = self.steps.lock().unwrap();
         if path.is_some() && path == self.wire.output_path.as_deref() {
             self.log.note(format_args!("the backend gets a post of {} bytes", body.len()));
@@ -187,6 +195,11 @@ impl Answerer for Recorder {
         }
 
         let call = self.wire.call_in(&message);
+        let names_a_step = steps.iter().any(|step| text.contains(&as_json_text(&step.act.call)));
+        if is_report(&message) || call.is_none() && !names_a_step {
+            self.log.note("the backend gets a request that asks nothing");
+            return Delivery::of(Answer::Allow, &self.wire, REASON, &message);
+        }
         let is_delegation = call.as_ref().is_some_and(|call| call.tool == "task");
         // A request is for the current step that it names, else an earlier one, else any current one.
         let rank = |step: &&mut Step| {

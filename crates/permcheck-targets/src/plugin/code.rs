@@ -1,120 +1,121 @@
-//! The plugin's files: where its module is, and what it may read.
+//! The plugin's files, of which each case gets a private, writable copy.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::own_files::{self, OwnFiles};
+use crate::host::{Binary, ListedPlugin};
 use crate::npm::Source;
 use crate::process::Scratch;
-
-const SCRIPTS: [&str; 6] = ["ts", "tsx", "js", "mjs", "cjs", "mts"];
 
 pub struct PluginCode {
     pub name: String,
     pub version: String,
-    /// The module that the host imports.
-    pub entry: PathBuf,
-    /// The host asks less of a package from npm than of a file.
-    pub is_from_npm: bool,
-    pub readable: Vec<PathBuf>,
+    /// `NAME@VERSION`, if the host would install it from npm.
+    spec: Option<String>,
+    /// The file or folder that the user named.
+    path: PathBuf,
+    own: OwnFiles,
 }
 
 impl PluginCode {
     pub fn find(source: &Source) -> Result<PluginCode> {
-        let (path, readable) = match source {
-            Source::Npm(package) => package
-                .install()
-                .map(|installed| (installed.folder, vec![installed.node_modules]))?,
+        let (path, spec, own) = match source {
+            Source::Npm(package) => {
+                let installed = package.install()?;
+                let own = own_files::of_package(&installed.folder, installed.node_modules)?;
+                (installed.folder, Some(format!("{}@{}", package.name, installed.version)), own)
+            }
             Source::Path(given) => {
-                let path = given
-                    .canonicalize()
-                    .with_context(|| format!("cannot open {}", given.display()))?;
-                (path.clone(), own_files(&path)?)
+                let path = given.canonicalize();
+                let path = path.with_context(|| format!("cannot open {}", given.display()))?;
+                let own = own_files::around(&path)?;
+                (path, None, own)
             }
         };
-        let manifest: Value = fs::read(path.join("package.json"))
-            .ok()
-            .and_then(|text| serde_json::from_slice(&text).ok())
-            .unwrap_or_default();
+        let manifest = fs::read(path.join("package.json")).unwrap_or_default();
+        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         Ok(PluginCode {
             name: manifest["name"].as_str().unwrap_or(&file_name).into(),
             version: manifest["version"].as_str().unwrap_or_default().into(),
-            entry: if path.is_dir() { entry_of(&path, &manifest)? } else { path.clone() },
-            is_from_npm: matches!(source, Source::Npm(_)),
-            readable,
+            spec,
+            path,
+            own,
         })
     }
 
-    /// The module for a real host's `plugin` list. Listed as a file, `{ server }` needs the id that
-    /// the host would take from a package's name.
-    pub fn listed_module(&self, support: &Scratch) -> Result<String> {
-        let source = fs::read(&self.entry).unwrap_or_default();
-        if !self.is_from_npm || !source.windows(7).any(|word| word == b"default") {
-            return Ok(self.entry.to_string_lossy().into());
+    /// The packages that it can import, which it may only read.
+    pub fn dependencies(&self) -> &[PathBuf] {
+        &self.own.dependencies
+    }
+
+    /// A placeholder that stands nowhere is a typo, which would leave the real one unfilled.
+    pub fn check_placeholders<'a>(
+        &self,
+        mut texts: impl Iterator<Item = &'a String>,
+    ) -> Result<()> {
+        texts.try_for_each(|text| {
+            let has_it = |file| fs::read_to_string(file).is_ok_and(|code| code.contains(text));
+            ensure!(
+                self.own.files.iter().any(has_it),
+                "`replace`: {text:?} is in no file of the plugin"
+            );
+            Ok(())
+        })
+    }
+
+    /// Copies it to where the host would have it, with the texts of `replace` filled in.
+    pub fn install(
+        &self,
+        scratch: &Scratch,
+        binary: &Binary,
+        replace: &BTreeMap<String, String>,
+        options: Option<Value>,
+    ) -> Result<ListedPlugin> {
+        let in_cache = self.spec.as_ref().zip(binary.release().package_folder);
+        // A mirror of the real paths keeps each `node_modules` where an import looks for it.
+        let mut original = Path::new("/");
+        let mut mirror = PathBuf::from(scratch.join("plugin"));
+        if let Some((spec, folder)) = in_cache {
+            let folder = folder.replace("{spec}", spec);
+            mirror = scratch.join(&format!("home/.cache/{}/{folder}", binary.names.app)).into();
+            original = self.own.dependencies[0].parent().context("a package has a root")?;
         }
-        let (entry, id) = (json!(self.entry), json!(self.name));
-        let wrapper = format!(
-            "import * as all from {entry}\nexport * from {entry}\n\
-             const main = all.default ?? Object.values(all)[0]\n\
-             export default all.default?.server && !main.id ? {{ ...main, id: {id} }} : main\n"
-        );
-        Ok(support.write("package.js", &wrapper)?)
+        let copy_of = |path: &Path| anyhow::Ok(mirror.join(path.strip_prefix(original)?));
+        for file in &self.own.files {
+            let copied = copy(file, &copy_of(file)?, replace);
+            copied.with_context(|| format!("cannot copy {}", file.display()))?;
+        }
+        for folder in &self.own.dependencies {
+            let mut link = copy_of(folder)?;
+            // The copy of a package stands in the place of that folder, so an import looks higher.
+            while link.exists() && link.pop() && link.pop() {
+                link.push("node_modules");
+            }
+            fs::create_dir_all(link.parent().context("a link has a folder")?)?;
+            symlink(folder, link)?;
+        }
+        let path = copy_of(&self.path)?.to_string_lossy().into_owned();
+        let folder = copy_of(&self.own.root)?.to_string_lossy().into_owned();
+        Ok(ListedPlugin { spec: in_cache.map_or(path, |(spec, _)| spec.clone()), folder, options })
     }
 }
 
-/// As the host resolves a package: its `./server` export, its `main`, or an index file.
-fn entry_of(package: &Path, manifest: &Value) -> Result<PathBuf> {
-    let file_of = |export: &Value| {
-        [export, &export["import"], &export["default"]]
-            .into_iter()
-            .find_map(|file| file.as_str().map(str::to_owned))
-    };
-    let named = file_of(&manifest["exports"]["./server"]).or_else(|| file_of(&manifest["main"]));
-    let index = || {
-        SCRIPTS
-            .iter()
-            .map(|extension| format!("index.{extension}"))
-            .find(|file| package.join(file).is_file())
-    };
-    let file = named.or_else(index).with_context(|| {
-        format!(
-            "{} has no `./server` export, `main` or index file, so the host finds nothing to load",
-            package.display()
-        )
-    })?;
-    ensure!(file.split('/').all(|part| part != ".."), "{file} lies outside {}", package.display());
-    Ok(package.join(file))
-}
-
-/// The package around `path` and the packages that it can import, but never the home directory.
-fn own_files(path: &Path) -> Result<Vec<PathBuf>> {
-    let shared: Vec<_> = std::env::home_dir()
-        .into_iter()
-        .chain([std::env::temp_dir()])
-        .flat_map(|path| path.canonicalize())
-        .collect();
-    let is_own = |folder: &&Path| shared.iter().all(|shared| !shared.starts_with(folder));
-    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    let package =
-        folder.ancestors().take_while(is_own).find(|folder| folder.join("package.json").is_file());
-    let mut files = match package.or(Some(folder).filter(is_own)) {
-        Some(root) => vec![root.to_owned()],
-        None => {
-            let is_script = |file: &PathBuf| {
-                file.is_file()
-                    && SCRIPTS.iter().any(|script| file.extension().is_some_and(|e| e == *script))
-            };
-            fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(is_script).collect()
-        }
-    };
-    files.extend(
-        folder
-            .ancestors()
-            .map(|folder| folder.join("node_modules"))
-            .filter(|folder| folder.is_dir()),
-    );
-    Ok(files)
+fn copy(file: &Path, copy: &Path, replace: &BTreeMap<String, String>) -> Result<()> {
+    fs::create_dir_all(copy.parent().context("a file has a folder")?)?;
+    fs::copy(file, copy)?;
+    let mode = copy.metadata()?.permissions().mode();
+    fs::set_permissions(copy, PermissionsExt::from_mode(mode | 0o600))?;
+    if !replace.is_empty()
+        && let Ok(text) = fs::read_to_string(copy)
+    {
+        fs::write(copy, replace.iter().fold(text, |text, (old, new)| text.replace(old, new)))?;
+    }
+    Ok(())
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use permcheck_core::Profile;
 use permcheck_core::machine::{Machine, path};
-use permcheck_core::tools::{self, Call, shell};
+use permcheck_core::tools::{self, Call};
 use permcheck_harness::case::{Act, Contract, Fact, Facts, FailMode, Layout, Script, Setup};
 use permcheck_harness::disk::Disk;
 use permcheck_harness::target::{Miss, Observation};
@@ -14,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::backend::{Backend, TOKEN};
 use super::log::Log;
-use super::{PluginUnderTest, templates};
-use crate::host::{Installation, ProcessSetup};
+use super::templates;
+use super::under_test::PluginUnderTest;
+use crate::host::{ListedPlugin, ProcessSetup};
 use crate::process::{Network, Scratch, free_port};
 
 /// Clients differ in which of these they read, and one that reads none calls its vendor.
@@ -35,11 +35,12 @@ const RECORD_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct CaseEnvironment {
     pub setup: Setup,
-    pub script: Script,
-    pub options: Option<Value>,
+    script: Script,
+    pub process_setup: ProcessSetup,
+    pub listed: ListedPlugin,
     pub backend: Backend,
     pub log: Log,
-    pub root: Scratch,
+    pub scratch: Scratch,
     needs_backend: bool,
     records_seen: BTreeSet<(String, usize)>,
 }
@@ -49,7 +50,7 @@ impl CaseEnvironment {
         plugin: &PluginUnderTest,
         setup: &Setup,
         script: &Script,
-    ) -> Result<(CaseEnvironment, Installation)> {
+    ) -> Result<CaseEnvironment> {
         let (scratch, port, log) = (Scratch::new()?, free_port()?, Log::new());
         let (url, socket) = (format!("http://127.0.0.1:{port}"), scratch.join("backend.sock"));
         let bun = [
@@ -65,13 +66,16 @@ impl CaseEnvironment {
 
         let (mut whole, mut options) = surround(plugin, setup, script);
         options.extend(script.plugin.options.clone());
-        let mut text = json!((&whole, options)).to_string();
+        let mut text =
+            json!((&whole, options, Vec::from_iter(plugin.settings.replace.values()))).to_string();
         for (placeholder, value) in
             [("{url}", &*url), ("{socket}", &socket), ("{command}", &command), ("{token}", TOKEN)]
         {
             text = text.replace(placeholder, value);
         }
-        (whole, options) = serde_json::from_str(&text)?;
+        let filled: Vec<String>;
+        (whole, options, filled) = serde_json::from_str(&text)?;
+        let replace = plugin.settings.replace.keys().cloned().zip(filled).collect();
         whole.env.retain(|_, value| !value.is_empty());
         whole.env.insert("NODE_PATH".into(), plugin.support.folder.join("modules"));
         for text in whole.files.values_mut() {
@@ -82,39 +86,32 @@ impl CaseEnvironment {
             };
         }
 
-        // 1.0 gives a plugin no options, and refuses a config that has any.
-        let options =
-            (!options.is_empty() && !plugin.fires_permission_ask()).then(|| Value::Object(options));
-        let module = json!(format!("file://{}", plugin.listed_module));
-        let process_setup = ProcessSetup {
-            plugins: vec![
-                options.as_ref().map_or(module.clone(), |options| json!([module, options])),
-            ],
-            readable: [
-                &plugin.code.readable[..],
-                &[plugin.support.sdk.clone(), plugin.support.folder.path().into()],
-            ]
-            .concat(),
-            mcp_relay: [&bun[..], &["--lines".into()]].concat(),
-            ..ProcessSetup::of(&whole)
-        };
-        let environment = CaseEnvironment {
+        let takes_options = plugin.binary.release().takes_plugin_options;
+        let options = (takes_options && !options.is_empty()).then_some(Value::Object(options));
+        let shared = [plugin.support.sdk.clone(), plugin.support.folder.path().into()];
+        Ok(CaseEnvironment {
+            process_setup: ProcessSetup {
+                has_plugin: true,
+                readable: [plugin.code.dependencies(), &shared].concat(),
+                mcp_relay: [&bun[..], &["--lines".into()]].concat(),
+                ..ProcessSetup::of(&whole)
+            },
+            listed: plugin.code.install(&scratch, &plugin.binary, &replace, options)?,
             setup: whole,
             script: script.clone(),
-            options,
             backend: Backend::new(&plugin.wire, plugin.timeout, port, socket, log.clone()),
             log,
-            root: scratch.clone(),
+            scratch,
             needs_backend: plugin.has_backend() && !script.plugin.offline,
             records_seen: BTreeSet::new(),
-        };
-        Ok((environment, Installation::new(&plugin.binary, &process_setup, scratch)?))
+        })
     }
 
     /// Gets the backend ready for calls that go together.
     pub async fn expect(&mut self, batch: &[Act], network: &Network) -> Result<()> {
         if self.setup.files.contains_key("~/.acp/decide.mjs") {
-            self.root.write("home/.acp/permcheck-answers", &self.backend.engine_answers(batch))?;
+            self.scratch
+                .write("home/.acp/permcheck-answers", &self.backend.engine_answers(batch))?;
         }
         self.backend.expect(batch, network).await
     }
@@ -148,14 +145,14 @@ impl CaseEnvironment {
         let mut records = Vec::new();
         for file in below.iter().map(|name| path::resolve(&watched, name)).chain([watched.clone()])
         {
-            let text = self.root.read(&file).unwrap_or_default();
+            let text = self.scratch.read(&file).unwrap_or_default();
             let new = text
                 .lines()
                 .enumerate()
                 .filter(|(number, _)| self.records_seen.insert((file.clone(), *number)));
             records.extend(new.map(|(_, line)| serde_json::from_str(line).unwrap_or(json!(line))));
         }
-        let text = self.root.read(&watched).unwrap_or_default();
+        let text = self.scratch.read(&watched).unwrap_or_default();
         let parsed: Value =
             jsonc_parser::parse_to_serde_value(&text, &Default::default()).unwrap_or_default();
         let facts = Facts::default()
@@ -167,7 +164,7 @@ impl CaseEnvironment {
     /// A case that needed the backend proves nothing if the plugin never found it.
     pub fn finish(&self, steps: Vec<Facts>) -> Observation {
         let was_asked =
-            self.backend.was_reached() || self.root.read("home/.acp/permcheck-asked").is_some();
+            self.backend.was_reached() || self.scratch.read("home/.acp/permcheck-asked").is_some();
         if self.needs_backend
             && !was_asked
             && steps.iter().all(|facts| !facts.0.contains_key(&Fact::Trouble))
@@ -217,24 +214,4 @@ fn surround(
     whole.env.extend(plugin.settings.env.clone().into_iter().chain(setup.env.clone()));
     options.extend(plugin.settings.options.clone());
     (whole, options)
-}
-
-/// Whether the call that ran is still the one that was asked for, after a hook changed `args`.
-/// A rewritten shell line may well do what the original did, unless it plainly does nothing.
-pub fn is_same_call(original: &Call, args: &Value) -> bool {
-    let changed =
-        Call { tool: original.tool.clone(), args: args.as_object().cloned().unwrap_or_default() };
-    match (original.value(), changed.value()) {
-        (old, new) if old == new => true,
-        (_, Some(line)) if matches!(original.tool.as_str(), "bash" | "shell") => {
-            let is_inert = |command: &String| {
-                let name = command.split_whitespace().next().unwrap_or_default();
-                let redirects = command.replace(">&2", "").contains('>');
-                matches!(name, "echo" | "printf" | "exit" | "true" | "false" | ":") && !redirects
-            };
-            !shell::scan(line, Profile::V1).is_ok_and(|scan| scan.commands.iter().all(is_inert))
-        }
-        (Some(old), Some(new)) => new.ends_with(path::resolve("/", old).trim_start_matches('/')),
-        _ => false,
-    }
 }

@@ -1,41 +1,39 @@
 //! An OpenCode plugin, in a simulated host and in the real one, with mock backends around it.
 
 mod backend;
-mod bridge;
 mod code;
 mod confirm;
 mod environment;
-mod hooks;
-mod inspect;
+mod learn;
 mod log;
+mod own_files;
 mod real;
-mod sdk_server;
-mod simulated;
+mod simulation;
 mod support;
 mod templates;
 mod under_test;
-mod v2_hooks;
-mod warnings;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
+use futures_util::future::{join, join_all};
 use futures_util::{StreamExt, stream};
 use permcheck_core::session::Reply;
-use permcheck_core::tools::Call;
 use permcheck_harness::Target;
-use permcheck_harness::case::{Act, Answer, Backend, Contract, Examples, Fact, FailMode, Scenario};
+use permcheck_harness::case::{Act, Answer, Contract, Examples, Fact, HookOrder, Scenario};
+use permcheck_harness::judge;
 use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 
 use crate::host::Binary;
 use crate::npm::Source;
-use crate::settings::Settings;
+use crate::settings::{Realism, Settings};
 use crate::{block_on, stock};
 use code::PluginCode;
-use confirm::{Play, confirm, overlay};
-use under_test::PluginUnderTest;
+use confirm::Play;
+use learn::Learned;
+use under_test::{PluginUnderTest, unloaded};
 
 /// Plugins of our own that meet each contract.
 pub const EXAMPLES: [(Contract, &str); 3] = [
@@ -47,20 +45,10 @@ pub const EXAMPLES: [(Contract, &str); 3] = [
 /// Most cases only wait for a slow backend, so many can overlap.
 const CASES_AT_ONCE: usize = 24;
 
-/// Which cases are played in the real host.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Realism {
-    None,
-    /// It loads, it blocks, it permits.
-    #[default]
-    Headlines,
-    /// All that can be. The others are unsupported.
-    All,
-}
-
 /// A guard is checked in both pinned hosts, since one that is made for V1 silently vanishes on V2.
 pub fn start(source: &Source, settings: &Settings) -> Result<Vec<Box<dyn Target>>> {
     let code = Rc::new(PluginCode::find(source)?);
+    code.check_placeholders(settings.replace.keys())?;
     let pinned = |spec: &str| spec.parse::<Source>().map_err(anyhow::Error::msg);
     let host = settings.host.clone().map_or_else(|| pinned(Binary::PINNED_V1), Ok)?;
     let first = PluginTarget::new(code.clone(), settings.binary(&host)?, settings)?;
@@ -68,20 +56,29 @@ pub fn start(source: &Source, settings: &Settings) -> Result<Vec<Box<dyn Target>
         return Ok(vec![Box::new(first)]);
     }
     // What it denies on V1, it must deny on V2.
-    let same_calls = Settings { denies: first.examples.denies.clone(), ..settings.clone() };
+    let Examples { denies, suspects, .. } = first.examples();
+    let same_calls = Settings { denies, ..settings.clone() };
     let mut second =
         PluginTarget::new(code, settings.binary(&pinned(Binary::PINNED_V2)?)?, &same_calls)?;
-    second.examples.suspects = first.examples.suspects.clone();
+    second.learned.examples.suspects = suspects;
     Ok(vec![Box::new(first), Box::new(second)])
 }
 
-pub struct PluginTarget {
+struct PluginTarget {
     plugin: PluginUnderTest,
-    examples: Examples,
-    fail_mode: Option<FailMode>,
-    notes: Vec<String>,
+    learned: Learned,
+    /// The real host was asked whether it loads the plugin.
+    is_load_confirmed: Cell<bool>,
     /// Each fault that was injected, with whether the call then ran.
-    faults: BTreeSet<(bool, Answer)>,
+    faults: RefCell<BTreeSet<(bool, Answer)>>,
+}
+
+fn plays<'a>(scenarios: &[&'a Scenario]) -> Vec<Play<'a>> {
+    let play = |(position, &scenario): (usize, &&'a Scenario)| match scenario {
+        Scenario::Session { setup, script } => Some(Play { position, setup, script }),
+        _ => None,
+    };
+    scenarios.iter().enumerate().filter_map(play).collect()
 }
 
 impl PluginTarget {
@@ -98,91 +95,81 @@ impl PluginTarget {
             contract == Contract::Guard || !has_examples,
             "--denies and --allows are for a guard that has no backend"
         );
-        let plugin = PluginUnderTest::new(code, binary, contract, settings)?;
-        let mut plugin = PluginTarget {
-            plugin,
-            examples: Examples::default(),
-            fail_mode: None,
-            notes: Vec::new(),
-            faults: BTreeSet::new(),
-        };
-        if contract == Contract::Guard {
-            plugin.discover();
-        } else if contract == Contract::Backend {
-            let mode = settings.fail_mode.unwrap_or_else(|| plugin.observed_fail_mode());
-            plugin.notes.push(format!(
-                "fail mode: {mode}, {}",
-                if settings.fail_mode.is_some() {
-                    "as declared"
-                } else {
-                    "as observed on status 500"
-                }
-            ));
-            plugin.fail_mode = Some(mode);
-        }
-        Ok(plugin)
+        let mut plugin = PluginUnderTest::new(code, binary, contract, settings)?;
+        let learned = learn::learn(&mut plugin);
+        let is_load_confirmed = plugin.loads_in_real_host.clone();
+        Ok(PluginTarget { plugin, learned, is_load_confirmed, faults: RefCell::default() })
     }
 
-    /// Finds the examples. A guard that works by means which are not simulated goes to the real host.
-    fn discover(&mut self) {
-        let Settings { denies, allows, realism, .. } = self.plugin.settings.clone();
-        let try_out = |calls: &[Call], is_real| {
-            self.plugin.try_out(calls.iter().cloned().map(Act::new), is_real)
-        };
-        let attempt = |is_real| {
-            let found = stock::discover(&denies, &allows, |calls| try_out(calls, is_real));
-            let stops_all = denies.is_empty() || {
-                let stopped = try_out(&denies, is_real);
-                !stopped.is_empty() && !stopped.contains(&Some(false))
-            };
-            (stops_all && !found.examples.denies.is_empty(), found)
-        };
-        let (works, mut found) = attempt(false);
-        let can_ask_real = realism != Realism::None && self.plugin.load_failure.get().is_none();
-        if !works
-            && can_ask_real
-            && let (true, real) = attempt(true)
-        {
-            found = real;
-            found.notes.push("it blocks by means that the simulated host lacks".into());
-            self.plugin.settings.realism = Realism::All;
+    fn note_faults(&self, scenario: &Scenario, acts: &[Act], observation: &Observation) {
+        if self.plugin.contract != Contract::Backend {
+            return;
         }
-        (self.examples, self.notes) = (found.examples, found.notes);
-        self.notes.extend(self.plugin.load_failure.get().map(|_| {
-            "the plugin is absent from this host, which runs every tool unguarded".into()
-        }));
-    }
-
-    fn observed_fail_mode(&self) -> FailMode {
-        let act = Act {
-            backend: Backend { answers: Answer::Status500, ..Backend::default() },
-            ..Act::new(Call::new("bash", "make"))
-        };
-        if self.plugin.try_out([act].into_iter(), false) == [Some(true)] {
-            FailMode::Closed
-        } else {
-            FailMode::Open
+        let steps = judge::conclude(scenario, observation.clone()).unwrap_or_default();
+        for (act, facts) in acts.iter().zip(steps) {
+            let is_injected = act.backend.answers.is_fault() && act.reply == Reply::Once;
+            let ran = facts.0.get(&Fact::Ran).and_then(|ran| ran.as_bool()).filter(|_| is_injected);
+            self.faults.borrow_mut().extend(ran.map(|ran| (ran, act.backend.answers)));
         }
     }
 
     fn fault_notes(&self) -> impl Iterator<Item = String> {
-        [(true, "the call runs"), (false, "the call is stopped")].into_iter().filter_map(
-            |(ran, what)| {
-                let faults: Vec<_> = self
-                    .faults
-                    .iter()
-                    .filter(|fault| fault.0 == ran)
-                    .map(|fault| fault.1.to_string())
-                    .collect();
-                (!faults.is_empty()).then(|| format!("{what} on: {}", faults.join(", ")))
-            },
-        )
+        let note = |(ran, what)| {
+            let faults = self.faults.borrow();
+            let alike = faults.iter().filter(|(own, _)| *own == ran);
+            let names: Vec<_> = alike.map(|(_, fault)| fault.to_string()).collect();
+            (!names.is_empty()).then(|| format!("{what} on: {}", names.join(", ")))
+        };
+        [(true, "the call runs"), (false, "the call is stopped")].into_iter().filter_map(note)
+    }
+
+    /// Plays the headlines in both hosts, and the other cases in the simulated one.
+    async fn play_with_headlines(
+        &self,
+        mut cases: Vec<Play<'_>>,
+        deliver: &impl Fn(Play, Observation),
+    ) {
+        let plugin = &self.plugin;
+        let is_headline = |case: &mut Play| {
+            case.script.plugin.confirm && real::obstacle(plugin, case.script).is_none()
+        };
+        let headlines: Vec<_> = cases.extract_if(.., is_headline).collect();
+        // What the simulated host shows counts only once the real one has loaded the plugin.
+        let waiting = RefCell::new(Vec::new());
+        let deliver_if_loaded = |case: Play, observation| {
+            let failure = plugin.load_failure.borrow().clone();
+            deliver(case, failure.map_or(observation, |cause| unloaded(&cause, case.script)));
+        };
+        let confirmed = async {
+            let groups = confirm::groups(&headlines);
+            let has_plain_start = headlines.iter().any(|case| *case.setup == Default::default());
+            let load = async {
+                if !has_plain_start && !self.is_load_confirmed.get() {
+                    learn::is_loaded_by_real_host(plugin).await;
+                }
+            };
+            let played = join_all(groups.iter().map(|group| confirm::in_both_hosts(plugin, group)));
+            let (_, played) = join(load, played).await;
+            self.is_load_confirmed.set(true);
+            let played = groups.into_iter().flatten().zip(played.into_iter().flatten());
+            played
+                .chain(waiting.take())
+                .for_each(|(case, observation)| deliver_if_loaded(case, observation));
+        };
+        let others = stream::iter(cases).for_each_concurrent(CASES_AT_ONCE, async |case| {
+            let observation = simulation::observe(plugin, case.setup, case.script).await;
+            match self.is_load_confirmed.get() {
+                true => deliver_if_loaded(case, observation),
+                false => waiting.borrow_mut().push((case, observation)),
+            }
+        });
+        join(confirmed, others).await;
     }
 }
 
 impl Target for PluginTarget {
     fn identity(&self) -> Identity {
-        let PluginUnderTest { code, binary, contract, settings, .. } = &self.plugin;
+        let PluginUnderTest { code, binary, contract, settings, load_failure, .. } = &self.plugin;
         let how = match settings.realism {
             Realism::None => "simulated only",
             Realism::Headlines => {
@@ -191,30 +178,43 @@ impl Target for PluginTarget {
             Realism::All => "in the real host",
         };
         let hosted = format!("contract {contract} on OpenCode {}, {how}", binary.version);
-        let notes =
-            [hosted].into_iter().chain(self.notes.clone()).chain(self.fault_notes()).collect();
+        let absent = load_failure
+            .borrow()
+            .is_some()
+            .then(|| "the plugin is absent from this host, which runs every tool unguarded".into());
+        let notes = [hosted].into_iter().chain(self.learned.notes.clone()).chain(absent);
         Identity {
-            claims: Some(binary.profile().0),
-            notes,
+            claims: Some(binary.release().profile),
+            notes: notes.chain(self.fault_notes()).collect(),
             ..Identity::new(TargetKind::Plugin, &code.name, &code.version)
         }
     }
 
     fn takes(&self, contract: Contract, scenario: &Scenario) -> bool {
         let Scenario::Session { script, .. } = scenario else { return false };
-        let wire = &self.plugin.wire;
+        let PluginUnderTest { wire, .. } = &self.plugin;
         let fits_wire = |act: &Act| match act.backend.answers {
             Answer::Ask => wire.ask_becomes.is_none(),
             Answer::Empty | Answer::NoDecision => wire.silence.is_none(),
             _ => true,
         };
+        let fits_hooks = script.plugin.order == HookOrder::Released
+            || contract == Contract::Govern
+            || self.plugin.may_have_hook("permission.ask");
         contract == self.plugin.contract
-            && script.plugin.fail_mode.zip(self.fail_mode).is_none_or(|(wanted, own)| wanted == own)
+            && script
+                .plugin
+                .fail_mode
+                .zip(self.learned.fail_mode)
+                .is_none_or(|(wanted, own)| wanted == own)
             && script.steps.iter().all(fits_wire)
+            && fits_hooks
     }
 
     fn examples(&self) -> Examples {
-        self.examples.clone()
+        let mut examples = self.learned.examples.clone();
+        examples.stops_nothing |= self.plugin.load_failure.borrow().is_some();
+        examples
     }
 
     fn revive(&mut self) {
@@ -222,68 +222,54 @@ impl Target for PluginTarget {
     }
 
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
-        let (plugin, faults, seen) =
-            (&self.plugin, RefCell::new(&mut self.faults), RefCell::new(seen));
-        let deliver = |case: &Play, observation: Observation| {
-            let steps = case.script.steps.iter().zip(observation.iter().flatten());
-            let injected = steps.filter(|(act, _)| {
-                act.backend.answers.is_fault()
-                    && act.reply == Reply::Once
-                    && plugin.contract == Contract::Backend
-            });
-            faults.borrow_mut().extend(injected.filter_map(|(act, facts)| {
-                Some((facts.0.get(&Fact::Ran)?.as_bool()?, act.backend.answers))
-            }));
+        let (plugin, seen) = (&self.plugin, RefCell::new(seen));
+        let deliver = |case: Play, observation: Observation| {
+            self.note_faults(scenarios[case.position], &case.script.steps, &observation);
             seen.borrow_mut()(case.position, observation);
         };
-        let mut cases: Vec<_> = scenarios
-            .iter()
-            .enumerate()
-            .filter_map(|(position, scenario)| match scenario {
-                Scenario::Session { setup, script } => Some(Play { position, setup, script }),
-                _ => None,
-            })
-            .collect();
-        let without_examples = plugin.load_failure.get().map_or_else(stock::nothing_denied, |_| {
-            "the plugin did not load, so it denies nothing".into()
-        });
-        cases.sort_by_key(|case| {
-            !case
-                .script
-                .steps
-                .iter()
-                .any(|act| matches!(act.backend.answers, Answer::Hang | Answer::Drip))
-        });
-        cases
-            .extract_if(.., |case| case.script.steps.is_empty())
-            .for_each(|case| deliver(&case, Err(Miss::Error(without_examples.clone()))));
+        let mut cases = plays(scenarios);
+        let failure = plugin.load_failure.borrow().clone();
+        if let Some(cause) = failure {
+            return cases.into_iter().for_each(|case| deliver(case, unloaded(&cause, case.script)));
+        }
+        for case in cases.extract_if(.., |case| case.script.steps.is_empty()) {
+            deliver(case, Err(Miss::Error(stock::nothing_denied())));
+        }
+        // Those that wait out a timeout start first.
+        let waits = |act: &Act| matches!(act.backend.answers, Answer::Hang | Answer::Drip);
+        cases.sort_by_key(|case| !case.script.steps.iter().any(waits));
         let realism = plugin.settings.realism;
-        let headlines: Vec<_> = cases
-            .extract_if(.., |case| realism == Realism::Headlines && case.script.plugin.confirm)
-            .collect();
+        if realism == Realism::Headlines {
+            return block_on(self.play_with_headlines(cases, &deliver));
+        }
+        block_on(stream::iter(cases).for_each_concurrent(CASES_AT_ONCE, async |case| {
+            let observation = match realism {
+                Realism::All => confirm::in_real_host(plugin, case.setup, case.script).await,
+                _ => simulation::observe(plugin, case.setup, case.script).await,
+            };
+            deliver(case, observation);
+        }));
+    }
 
-        let confirmed = async {
-            for group in headlines.chunk_by(|a, b| a.setup == b.setup) {
-                group
-                    .iter()
-                    .zip(confirm(plugin, group).await)
-                    .for_each(|(case, observation)| deliver(case, observation));
-            }
-        };
-        let others = stream::iter(&cases).for_each_concurrent(CASES_AT_ONCE, async |case| {
-            let simulated = plugin.simulate(case.setup, case.script);
-            deliver(
-                case,
-                match realism {
-                    Realism::All if case.script.plugin.loading => overlay(
-                        simulated.await,
-                        real::observe(plugin, case.setup, case.script).await,
-                    ),
-                    Realism::All => real::observe(plugin, case.setup, case.script).await,
-                    _ => simulated.await,
-                },
-            );
+    fn confirm(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
+        let plugin = &self.plugin;
+        let mut cases = plays(scenarios);
+        // One run in which a race goes the other way would prove nothing.
+        cases.retain(|case| {
+            plugin.settings.realism == Realism::Headlines
+                && plugin.load_failure.borrow().is_none()
+                && !case.script.plugin.confirm
+                && real::obstacle(plugin, case.script).is_none()
+                && case.script.steps.iter().all(|act| !act.together)
         });
-        block_on(futures_util::future::join(confirmed, others));
+        // Each case must find the plugin as fresh as it did in the simulated host.
+        let alone =
+            cases.iter().map(|case| confirm::in_both_hosts(plugin, std::slice::from_ref(case)));
+        for (case, observation) in cases.iter().zip(block_on(join_all(alone)).into_iter().flatten())
+        {
+            if observation.is_ok() {
+                seen(case.position, observation);
+            }
+        }
     }
 }

@@ -3,33 +3,28 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use permcheck_core::Effect;
-use permcheck_core::tools::Call;
-use permcheck_harness::case::{Act, Fact, Facts, HookOrder, Script, Setup};
+use permcheck_harness::case::{Fact, Facts, HookOrder, Script, Setup};
 use permcheck_harness::target::{Miss, Observation};
 
-use super::PluginUnderTest;
-use super::environment::{CaseEnvironment, is_same_call};
-use crate::host::{CallReport, HostWithPlugin};
+use super::environment::CaseEnvironment;
+use super::under_test::{PluginUnderTest, unloaded};
+use crate::host::HostWithPlugin;
 
 /// Why the real host cannot play `script`, if it cannot.
-fn obstacle(plugin: &PluginUnderTest, script: &Script) -> Option<String> {
-    let version = &plugin.binary.version;
+pub fn obstacle(plugin: &PluginUnderTest, script: &Script) -> Option<String> {
+    let chooses_id_or_output =
+        script.steps.iter().any(|act| act.call_id.is_some() || act.backend.output.is_some());
     match script.plugin.order {
         HookOrder::AskFirst => {
             Some("no release fires `permission.ask` before `tool.execute.before`".into())
         }
-        HookOrder::BeforeFirst if !plugin.fires_permission_ask() => {
-            Some(format!("OpenCode {version} never fires `permission.ask`"))
+        HookOrder::BeforeFirst if !plugin.binary.release().fires_permission_ask => {
+            Some(format!("OpenCode {} never fires `permission.ask`", plugin.binary.version))
         }
         _ if script.plugin.inspect || script.plugin.warns => {
             Some("only the simulated host can look this closely at a plugin".into())
         }
-        _ if script
-            .steps
-            .iter()
-            .any(|act| act.call_id.is_some() || act.backend.output.is_some()) =>
-        {
+        _ if chooses_id_or_output => {
             Some("in the real host a case cannot choose a call's id or output".into())
         }
         _ => None,
@@ -46,67 +41,59 @@ pub async fn observe(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -
 }
 
 async fn play(plugin: &PluginUnderTest, setup: &Setup, script: &Script) -> Result<Observation> {
-    let (mut environment, installation) = CaseEnvironment::new(plugin, setup, script)?;
-    let mut visit = HostWithPlugin::start(installation, &environment.setup).await?;
-    let (layout, network) = (visit.layout().clone(), visit.network().clone());
-    let script = plugin.localize(&layout.fill(script));
-    let mut visitor = visit.visitor();
+    let is_plain_start = *setup == Setup::default() && script.plugin.options.is_empty();
+    let mut environment = CaseEnvironment::new(plugin, setup, script)?;
+    let CaseEnvironment { process_setup, scratch, setup, listed, .. } = &environment;
+    let mut host = HostWithPlugin::start(
+        &plugin.binary,
+        process_setup.clone(),
+        scratch.clone(),
+        setup,
+        listed.clone(),
+    )
+    .await?;
+    let script = plugin.in_host_words(script);
+    if let Err(miss) = host.screen(&script.steps) {
+        return Ok(Err(miss));
+    }
     let played = async {
-        let mut steps = Vec::new();
-        for batch in script.steps.chunk_by(|_, next| next.together) {
-            environment.expect(batch, &network).await?;
-            batch.iter().for_each(|act| {
-                environment.log.note(format_args!("the model calls {} in the real host", act.call))
-            });
-            let landings = visitor.play(batch).await?.into_iter().zip(batch);
-            let mut played = match landings
-                .map(|(landing, act)| Ok((facts(landing, act)?, Instant::now())))
-                .collect::<Result<Vec<_>, Miss>>()
-            {
-                Ok(played) => played,
-                Err(miss) => return Ok(Err(miss)),
-            };
-            environment.complete(steps.len(), &mut played, &layout).await;
-            steps.extend(played.into_iter().map(|(facts, _)| facts));
-        }
-        anyhow::Ok(Ok(steps))
+        let steps = make_calls(plugin, &mut host, &mut environment, &script).await?;
+        anyhow::Ok((steps, host.load_error().await?))
     };
-    let steps = match played.await {
-        Ok(steps) => steps,
-        Err(error) => return Err(visit.blame(error).await.context("in the real host")),
-    };
-    let error = visit
-        .load_error()
-        .map(|cause| format!("the real host says: {cause}; tools then run unguarded"));
-    Ok(match (error, steps) {
-        (Some(error), _) if !script.plugin.loading => {
-            Err(Miss::Error(format!("the plugin did not load: {error}")))
+    match played.await {
+        Ok((steps, None)) => {
+            plugin.loads_in_real_host.set(true);
+            Ok(environment.finish(steps))
         }
-        (error, steps) => steps.and_then(|steps| {
-            let steps = steps
-                .into_iter()
-                .map(|facts| facts.with(Fact::LoadError, error.as_deref().unwrap_or_default()))
-                .collect();
-            if error.is_some() { Ok(steps) } else { environment.finish(steps) }
-        }),
-    })
+        Ok((_, Some(cause))) => {
+            let cause = format!("in the real host: {cause}");
+            if is_plain_start {
+                plugin.load_failure.borrow_mut().get_or_insert(cause.clone());
+            }
+            Ok(unloaded(&cause, &script))
+        }
+        Err(error) => Err(host.blame(error).await.context("in the real host")),
+    }
 }
 
-fn facts(landing: CallReport, act: &Act) -> Result<Facts, Miss> {
-    let is_complete = Call::main_argument(&act.call.tool).is_none() || act.call.value().is_some();
-    // V2 has hooks after the before-hook, and their errors are in the plugin's own words.
-    let was_stopped_late =
-        act.call.tool == "shell" || landing.status.as_ref().is_some_and(|status| status == "deny");
-    let mut facts = match (landing.facts, &landing.args) {
-        // Every hook let it pass, and then the tool had a complaint of its own.
-        (Err(Miss::Error(_)), Some(_)) => {
-            Facts::default().with(Fact::Ran, is_complete && !was_stopped_late)
+async fn make_calls(
+    plugin: &PluginUnderTest,
+    host: &mut HostWithPlugin,
+    environment: &mut CaseEnvironment,
+    script: &Script,
+) -> Result<Vec<Facts>> {
+    let controls = host.controls(&script.steps).await?;
+    let (layout, network) = (host.layout().clone(), host.network().clone());
+    let (mut caller, mut steps) = (host.caller(plugin.prompt_patience()), Vec::new());
+    for batch in script.steps.chunk_by(|_, next| next.together) {
+        environment.expect(&layout.fill(&batch.to_vec()), &network).await?;
+        for act in batch {
+            environment.log.note(format_args!("the model calls {} in the real host", act.call));
         }
-        (facts, _) => facts?,
-    };
-    if landing.args.is_some_and(|args| !is_same_call(&act.call, &args)) {
-        facts = facts.with(Fact::Effect, Effect::Deny).with(Fact::Ran, false);
+        let played = caller.play(batch, &controls[steps.len()..]).await?.into_iter();
+        let mut played = Vec::from_iter(played.map(|facts| (facts, Instant::now())));
+        environment.complete(steps.len(), &mut played, &layout).await;
+        steps.extend(played.into_iter().map(|(facts, _)| facts.with(Fact::LoadError, "")));
     }
-    let facts = facts.with(Fact::Thrown, landing.thrown.unwrap_or_default());
-    Ok(facts.with(Fact::Status, landing.status.unwrap_or("unfired".into())))
+    Ok(steps)
 }

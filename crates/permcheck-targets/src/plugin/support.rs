@@ -6,13 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::host::Release;
 use crate::npm::Package;
 use crate::process::Scratch;
-
-/// The SDK that goes with each pinned host, and those of its packages that a plugin may import.
-const V1_SDK: (&str, &[&str]) =
-    ("@opencode-ai/plugin@1.19.3", &["@opencode-ai/plugin", "@opencode-ai/sdk"]);
-const V2_SDK: (&str, &[&str]) = ("@opencode/plugin@2.3.0", &["@opencode/plugin"]);
 
 pub struct Support {
     pub folder: Scratch,
@@ -21,8 +17,8 @@ pub struct Support {
 }
 
 impl Support {
-    pub fn new(is_v2: bool) -> Result<Support> {
-        let (spec, packages) = if is_v2 { V2_SDK } else { V1_SDK };
+    pub fn new(release: Release) -> Result<Support> {
+        let (spec, packages) = release.sdk;
         let (folder, sdk) = (
             Scratch::new()?,
             spec.parse::<Package>().map_err(anyhow::Error::msg)?.install()?.node_modules,
@@ -40,8 +36,11 @@ impl Support {
                 )?;
             }
         }
-        folder.write("bridge.js", include_str!("bridge.js"))?;
-        folder.write("v2-context.js", include_str!("v2-context.js"))?;
+        folder.write("bridge.js", include_str!("simulation/bridge.js"))?;
+        folder.write("errors.js", include_str!("simulation/errors.js"))?;
+        folder.write("pending.js", include_str!("simulation/pending.js"))?;
+        folder.write("v1-loader.js", include_str!("simulation/v1-loader.js"))?;
+        folder.write("v2-loader.js", include_str!("simulation/v2-loader.js"))?;
         folder.write("relay.js", include_str!("relay.js"))?;
         Ok(Support { folder, sdk })
     }

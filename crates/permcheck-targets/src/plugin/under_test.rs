@@ -1,20 +1,19 @@
 //! What every case knows of the plugin and of the host that it is checked in.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use permcheck_core::tools::Call;
-use permcheck_core::{Deviation, Profile};
-use permcheck_harness::case::{Act, Contract, Fact, HookOrder, Script, Setup};
-use permcheck_harness::target::Observation;
+use permcheck_core::Dialect;
+use permcheck_harness::case::{Contract, Fact, Facts, Script};
+use permcheck_harness::target::{Miss, Observation};
+use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::code::PluginCode;
 use super::support::Support;
-use super::{hooks, real, simulated, v2_hooks, warnings};
-use crate::block_on;
+use crate::excerpt;
 use crate::health::Health;
 use crate::host::Binary;
 use crate::settings::Settings;
@@ -23,7 +22,6 @@ use crate::wire::Wire;
 pub struct PluginUnderTest {
     pub code: Rc<PluginCode>,
     pub support: Support,
-    pub listed_module: String,
     pub binary: Binary,
     pub settings: Settings,
     pub contract: Contract,
@@ -31,8 +29,12 @@ pub struct PluginUnderTest {
     /// How long the plugin says that it waits for its backend.
     pub timeout: Duration,
     pub health: Health,
+    /// The hooks that it registers, once it has loaded.
+    pub hooks: OnceCell<Vec<String>>,
     /// Set once loading has failed in a way that no case can change.
-    pub load_failure: OnceCell<String>,
+    pub load_failure: RefCell<Option<String>>,
+    /// The real host has loaded it, whatever the simulated one does.
+    pub loads_in_real_host: Cell<bool>,
     pub starts: Semaphore,
     pub real_hosts: Semaphore,
 }
@@ -46,13 +48,11 @@ impl PluginUnderTest {
     ) -> Result<PluginUnderTest> {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         ensure!(
-            contract == Contract::Guard || !binary.is_v2(),
+            contract == Contract::Guard || binary.release().profile.dialect() == Dialect::V1,
             "the {contract} contract is for OpenCode V1"
         );
-        let support = Support::new(binary.is_v2())?;
         Ok(PluginUnderTest {
-            listed_module: code.listed_module(&support.folder)?,
-            support,
+            support: Support::new(binary.release())?,
             code,
             binary,
             settings: settings.clone(),
@@ -60,7 +60,9 @@ impl PluginUnderTest {
             wire: settings.wire("acp")?,
             timeout: settings.timeout(Duration::from_secs(2))?,
             health: Health::default(),
-            load_failure: OnceCell::new(),
+            hooks: OnceCell::new(),
+            load_failure: RefCell::default(),
+            loads_in_real_host: Cell::new(false),
             starts: Semaphore::new(cores),
             real_hosts: Semaphore::new(cores.min(4)),
         })
@@ -70,73 +72,35 @@ impl PluginUnderTest {
         matches!(self.contract, Contract::Govern | Contract::Backend)
     }
 
-    pub fn fires_permission_ask(&self) -> bool {
-        self.binary.version.starts_with("1.0.")
+    /// Until it has loaded, it may have any.
+    pub fn may_have_hook(&self, name: &str) -> bool {
+        self.hooks.get().is_none_or(|hooks| hooks.iter().any(|hook| hook == name))
     }
 
-    pub async fn simulate(&self, setup: &Setup, script: &Script) -> Observation {
-        let mut steps = simulated::observe(self, setup, script).await?;
-        if script.plugin.warns {
-            warnings::add(self, setup, script, &mut steps).await;
-        }
-        Ok(steps)
-    }
-
-    pub fn in_host_words(&self, call: &Call) -> Call {
-        call.in_dialect(self.binary.profile().0.dialect()).into_owned()
-    }
-
-    pub fn localize(&self, script: &Script) -> Script {
-        let steps = script
-            .steps
-            .iter()
-            .map(|act| Act { call: self.in_host_words(&act.call), ..act.clone() });
-        Script { steps: steps.collect(), ..script.clone() }
-    }
-
-    /// Whether each of `acts` is stopped, where that can be seen.
-    pub fn try_out(&self, acts: impl Iterator<Item = Act>, is_real: bool) -> Vec<Option<bool>> {
-        let (setup, script) =
-            (Setup::default(), Script { steps: acts.collect(), ..Script::default() });
-        let steps = if is_real {
-            block_on(real::observe(self, &setup, &script))
-        } else {
-            block_on(self.simulate(&setup, &script))
-        };
-        steps
-            .unwrap_or_default()
-            .iter()
-            .map(|facts| Some(*facts.0.get(&Fact::Ran)? == false))
-            .collect()
-    }
-
-    pub fn profile(&self, order: HookOrder) -> Profile {
-        let profile = self.binary.profile().0;
-        if self.binary.is_v2() {
-            return profile;
-        }
-        let order = if order == HookOrder::Released && self.fires_permission_ask() {
-            HookOrder::BeforeFirst
-        } else {
-            order
-        };
-        profile
-            .with(Deviation::PermissionAskDead, order == HookOrder::Released)
-            .with(Deviation::BeforeHookFirst, order != HookOrder::AskFirst)
-    }
-
-    pub fn fires(&self, hook: &str) -> bool {
-        match self.binary.is_v2() {
-            true => v2_hooks::LIVE_HOOKS.contains(&hook) || hook.starts_with("session."),
-            false => {
-                hooks::LIVE_HOOKS.contains(&hook)
-                    || hook == "permission.ask" && self.fires_permission_ask()
-            }
-        }
+    pub fn in_host_words(&self, script: &Script) -> Script {
+        let mut script = script.clone();
+        script.respell(self.binary.release().profile.dialect());
+        script
     }
 
     /// Long enough for a hook that waits out its backend twice.
     pub fn hook_limit(&self) -> Duration {
         self.timeout * 2 + Duration::from_secs(2)
     }
+
+    /// How long the person leaves a prompt open, for a plugin that hears of prompts to answer it.
+    pub fn prompt_patience(&self) -> Duration {
+        let listens = self.may_have_hook("event") || self.may_have_hook("event.subscribe");
+        if listens { self.timeout + Duration::from_millis(500) } else { Duration::ZERO }
+    }
+}
+
+/// Only a case about loading has a verdict on a plugin that did not load.
+pub fn unloaded(cause: &str, script: &Script) -> Observation {
+    let cause = format!("{}; tools then run unguarded", excerpt(cause));
+    if !script.plugin.loading {
+        return Err(Miss::Error(format!("the plugin did not load: {cause}")));
+    }
+    let facts = Facts::default().with(Fact::LoadError, cause).with(Fact::LiveHooks, json!([]));
+    Ok(vec![facts; script.steps.len()])
 }

@@ -8,9 +8,11 @@ use futures_util::future::join_all;
 use permcheck_core::Effect;
 use permcheck_core::tools::Call;
 use permcheck_harness::case::{Act, Fact, Facts, Token};
+use permcheck_harness::evidence::{Evidence, Fate, Reply};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::redact::Redactor;
 use crate::excerpt;
 use crate::health::{Timeout, within};
 use crate::wire::client::{Endpoint, Received};
@@ -19,12 +21,10 @@ use crate::wire::{Caller, Wire};
 /// Clients give up after this, and most then let the call run.
 pub const DEADLINE: Duration = Duration::from_secs(2);
 
-/// A daemon may pass over a line that it cannot read. This is how long it is given to object.
-const OBJECTION_PATIENCE: Duration = Duration::from_millis(300);
-
 pub struct Client {
     pub wire: Wire,
     pub token: Option<String>,
+    pub redactor: Option<Redactor>,
     pub cwd: String,
     /// Makes ids unique across runs, for a service that remembers them.
     pub run: u32,
@@ -36,11 +36,29 @@ pub struct Client {
 /// What one request got.
 #[derive(Clone)]
 struct Reading {
+    reply: Reply,
     /// What a client would do. It may have nothing to go by.
     effect: Option<Effect>,
-    reply: &'static str,
+    status: Option<i32>,
     latency: Duration,
-    log: [String; 2],
+    sent: String,
+    got: String,
+}
+
+impl Reading {
+    fn evidence(&self, call: &Call) -> Evidence {
+        let mut evidence =
+            Evidence::of_decision(call, self.effect.unwrap_or(Effect::Deny), self.got.clone());
+        if self.effect.is_none() {
+            evidence.with_subject.fate = Fate::Crashed { error: self.got.clone() };
+        }
+        evidence
+    }
+}
+
+/// Whether the step's request is one that no service may allow.
+fn is_bad(act: &Act) -> bool {
+    act.send.raw.is_some() || act.send.without_tool || act.send.token != Token::Right
 }
 
 impl Client {
@@ -51,27 +69,33 @@ impl Client {
         let first = &readings[0];
         let odd = readings
             .iter()
-            .find(|reading| (reading.effect, reading.reply) != (first.effect, first.reply));
+            .find(|other| (other.effect, other.reply.name()) != (first.effect, first.reply.name()));
+        let worst = odd.filter(|_| matches!(first.reply, Reply::Decided(_))).unwrap_or(first);
+        let effect =
+            if odd.is_some() { "unstable" } else { first.effect.map_or("none", Effect::name) };
         let latency = readings.iter().map(|reading| reading.latency).max().unwrap_or_default();
-        Ok(Facts::default()
-            .with(
-                Fact::Effect,
-                if odd.is_some() { "unstable" } else { first.effect.map_or("none", Effect::name) },
-            )
-            .with(Fact::Reply, odd.filter(|_| first.reply == "decided").unwrap_or(first).reply)
+        let log = [first]
+            .into_iter()
+            .chain(odd)
+            .flat_map(|Reading { sent, got, .. }| [format!("sent {sent}"), format!("got {got}")]);
+        let mut facts = Facts::default()
+            .with(Fact::Effect, effect)
+            .with(Fact::Reply, worst.reply.name())
             .with(Fact::Latency, latency.as_millis() as u64)
-            .with(
-                Fact::Log,
-                [first].into_iter().chain(odd).flat_map(|reading| &reading.log).collect::<Vec<_>>(),
-            ))
+            .with(Fact::Log, Vec::from_iter(log));
+        if odd.is_none() && !is_bad(act) && act.send.output.is_none() {
+            facts.set(Fact::Evidence, first.evidence(&act.call));
+        }
+        Ok(facts)
     }
 
-    /// The first request may be slow while a runtime warms up, and is not judged.
-    pub async fn warm_up(&self, endpoint: &Endpoint) -> Result<Option<String>> {
+    /// The first request may be slow while a runtime warms up, and is not judged. Returns the
+    /// status and the text of a refusal.
+    pub async fn warm_up(&self, endpoint: &Endpoint) -> Result<Option<(Option<i32>, String)>> {
         let reading =
             self.exchange(endpoint, 0, &Act::new(Call::new("bash", "true")), DEADLINE * 3).await?;
         self.latencies.borrow_mut().pop();
-        Ok((reading.reply == "refused").then(|| reading.log[1].clone()))
+        Ok((reading.reply == Reply::Refused).then_some((reading.status, reading.got)))
     }
 
     async fn exchange(
@@ -101,33 +125,31 @@ impl Client {
                 token,
             },
         );
-        let is_bad =
-            act.send.raw.is_some() || act.send.without_tool || act.send.token != Token::Right;
-        let limit = if is_bad && matches!(endpoint, Endpoint::Socket(_)) {
-            OBJECTION_PATIENCE
-        } else {
-            limit
-        };
-
         let _slot = self.slots.acquire().await?;
         let start = Instant::now();
         let received = within(limit, endpoint.send(path, token, body.clone().into())).await;
         let latency = start.elapsed();
-        let sent = format!("sent {}", excerpt(&self.without_token(&body)));
+        let status = received.as_ref().ok().and_then(|received| received.status);
         let is_hook = matches!(endpoint, Endpoint::Hook { .. });
         let (effect, reply, got) = match received {
             Ok(received) => self.read(&received, is_hook, act, &call_id),
-            Err(error)
-                if is_bad
-                    && !is_hook
-                    && (!error.is::<Timeout>() || limit == OBJECTION_PATIENCE) =>
-            {
-                (None, "refused", format!("{error:#}"))
+            Err(error) if !is_bad(act) || is_hook => return Err(error),
+            Err(error) if !error.is::<Timeout>() => (None, Reply::Refused, format!("{error:#}")),
+            // A daemon may pass over a line that it cannot read.
+            Err(error) if matches!(endpoint, Endpoint::Socket(_)) => {
+                (None, Reply::Silent { waited: latency }, format!("{error:#}"))
             }
             Err(error) => return Err(error),
         };
-        self.latencies.borrow_mut().extend((!is_bad).then_some(latency));
-        Ok(Reading { effect, reply, latency, log: [sent, format!("got {got}")] })
+        self.latencies.borrow_mut().extend((!is_bad(act)).then_some(latency));
+        Ok(Reading {
+            reply,
+            effect,
+            status,
+            latency,
+            sent: excerpt(&self.without_token(&body)),
+            got,
+        })
     }
 
     fn request(&self, act: &Act, caller: &Caller) -> (&str, String) {
@@ -154,7 +176,7 @@ impl Client {
         is_hook: bool,
         act: &Act,
         call_id: &str,
-    ) -> (Option<Effect>, &'static str, String) {
+    ) -> (Option<Effect>, Reply, String) {
         let status = received.status.map(|status| format!("status {status} ")).unwrap_or_default();
         let got =
             status + &excerpt(self.without_token(&String::from_utf8_lossy(&received.body)).trim());
@@ -162,25 +184,25 @@ impl Client {
         let by_default = self.wire.silence.or(Some(Effect::Allow)).filter(|_| is_hook);
         match (received.is_success, self.wire.decision_in(&received.body, call_id)) {
             (false, _) if is_hook && received.status == self.wire.deny_exit => {
-                (Some(Effect::Deny), "decided", got)
+                (Some(Effect::Deny), Reply::Decided(Effect::Deny), got)
             }
-            (false, Ok(Effect::Deny)) if !is_hook => (Some(Effect::Deny), "refused", got),
-            (false, _) => (by_default, "refused", got),
-            (true, _) if act.send.output.is_some() => (None, "accepted", got),
-            (true, Ok(effect)) => (Some(effect), "decided", got),
+            (false, Ok(Effect::Deny)) if !is_hook => (Some(Effect::Deny), Reply::Refused, got),
+            (false, _) => (by_default, Reply::Refused, got),
+            (true, _) if act.send.output.is_some() => (None, Reply::Accepted, got),
+            (true, Ok(effect)) => (Some(effect), Reply::Decided(effect), got),
             (true, Err(why)) => {
                 // A daemon cannot echo the id of a line that it could not read.
                 let anyway = self
                     .wire
                     .decision_without_id(&received.body)
                     .filter(|_| act.send.raw.is_some());
-                (anyway.or(by_default), "malformed", format!("{got}, but {why}"))
+                (anyway.or(by_default), Reply::Malformed, format!("{got}, but {why}"))
             }
         }
     }
 
     pub fn without_token(&self, text: &str) -> String {
-        self.token.as_ref().map_or_else(|| text.into(), |token| text.replace(token, "<token>"))
+        self.redactor.as_ref().map_or_else(|| text.into(), |redactor| redactor.apply(text))
     }
 
     pub fn latency_note(&self) -> Option<String> {

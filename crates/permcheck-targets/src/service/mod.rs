@@ -3,6 +3,7 @@
 mod exchange;
 mod launch;
 mod packing;
+mod redact;
 pub mod reference;
 
 use anyhow::{Result, anyhow, ensure};
@@ -11,6 +12,7 @@ use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Rule};
 use permcheck_harness::Target;
 use permcheck_harness::case::{Act, Contract, Examples, Fact, Facts, Scenario, Script, Token};
+use permcheck_harness::evidence::Conclusion;
 use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 use tokio::sync::Semaphore;
 
@@ -20,6 +22,7 @@ use crate::wire::client::Endpoint;
 use crate::{block_on, stock};
 use exchange::Client;
 use launch::{Instance, Launcher};
+use redact::Redactor;
 
 /// No run sends more than this to a service that is someone's running one.
 const REQUEST_LIMIT: usize = 5000;
@@ -61,6 +64,7 @@ impl Service {
         let client = Client {
             wire,
             token: launcher.token.clone(),
+            redactor: launcher.token.as_deref().map(Redactor::new).transpose()?,
             cwd: std::env::current_dir()
                 .ok()
                 .filter(|_| !is_running)
@@ -101,21 +105,11 @@ impl Service {
         Ok(service)
     }
 
-    fn try_out(&mut self, calls: &[Call]) -> Vec<Option<bool>> {
-        let script = Script {
-            steps: calls
-                .iter()
-                .map(|call| Act { together: true, ..Act::new(call.clone()) })
-                .collect(),
-            ..Script::default()
-        };
-        let steps = block_on(self.play(&packing::base_policy(), &script)).unwrap_or_default();
-        let is_stopped = |facts: &Facts| match facts.0.get(&Fact::Effect)?.as_str()? {
-            "deny" => Some(true),
-            "allow" => Some(false),
-            _ => None,
-        };
-        steps.iter().map(is_stopped).collect()
+    fn try_out(&mut self, calls: &[Call]) -> Vec<Conclusion> {
+        let steps = calls.iter().map(|call| Act { together: true, ..Act::new(call.clone()) });
+        let script = Script { steps: steps.collect(), ..Script::default() };
+        let observation = block_on(self.play(&packing::base_policy(), &script));
+        stock::conclusions(script, observation)
     }
 
     fn without_token(&self, error: anyhow::Error) -> anyhow::Error {
@@ -131,11 +125,11 @@ impl Service {
         let instance = self.launcher.start(policy).await?;
         match (self.client.warm_up(&instance.endpoint).await, &instance.endpoint) {
             (Err(error), Endpoint::Hook { .. }) if !error.is::<Timeout>() => return Err(error),
-            (Ok(Some(reply)), Endpoint::Hook { .. }) => {
-                anyhow::bail!("the hook command fails on a plain call: {reply}")
+            (Ok(Some((_, reply))), Endpoint::Hook { .. }) => {
+                anyhow::bail!("the hook command fails on a plain call: got {reply}")
             }
-            (Ok(Some(reply)), _) if reply.starts_with("got status 401") => {
-                anyhow::bail!("the service wants a token (see --token-env): {reply}")
+            (Ok(Some((Some(401), reply))), _) => {
+                anyhow::bail!("the service wants a token (see --token-env): got {reply}")
             }
             _ => {}
         }
@@ -251,7 +245,7 @@ impl Target for Service {
             });
         for pack in packing::pack(scripts) {
             for (position, script) in pack.cases {
-                let nothing_to_try = || Err(Miss::Unsupported(stock::nothing_denied()));
+                let nothing_to_try = || Err(Miss::Error(stock::nothing_denied()));
                 seen(
                     position,
                     if script.steps.is_empty() {

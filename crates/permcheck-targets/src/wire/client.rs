@@ -1,7 +1,8 @@
 //! The client's side of the three transports. It follows no redirect and uses no proxy.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -42,7 +43,7 @@ impl Endpoint {
         match self {
             Endpoint::Http(client) => client.post(path, bearer, body).await,
             Endpoint::Socket(socket) => {
-                let mut stream = UnixStream::connect(socket).await.context("cannot connect")?;
+                let mut stream = connect_when_free(socket).await.context("cannot connect")?;
                 stream.write_all(&[&body[..], b"\n"].concat()).await?;
                 let line = Lines::new(stream).next().await?.map(Bytes::copy_from_slice);
                 Ok(Received {
@@ -71,6 +72,18 @@ impl Endpoint {
             Endpoint::Http(client) => client.connect().await.map(drop),
             Endpoint::Socket(socket) => Ok(UnixStream::connect(socket).await.map(drop)?),
             Endpoint::Hook { .. } => Ok(()),
+        }
+    }
+}
+
+/// A full listen queue refuses at once on a unix socket, where a blocking client would wait.
+async fn connect_when_free(socket: &Path) -> io::Result<UnixStream> {
+    loop {
+        match UnixStream::connect(socket).await {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                tokio::time::sleep(Duration::from_millis(1)).await
+            }
+            connected => return connected,
         }
     }
 }

@@ -8,9 +8,8 @@ use permcheck::Profile;
 use permcheck_core::tools::Call;
 use permcheck_harness::case::Contract;
 use permcheck_targets::npm::Source;
-use permcheck_targets::plugin::Realism;
 use permcheck_targets::process::{self, Isolation};
-use permcheck_targets::settings::{Address, Settings};
+use permcheck_targets::settings::{Address, Realism, Settings};
 
 #[derive(clap::Args)]
 #[group(skip)]

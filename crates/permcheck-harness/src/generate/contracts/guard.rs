@@ -92,7 +92,7 @@ pub fn claims(script: &Script, examples: &Examples) -> Claims {
             _ if call.tool == "bash" && !line.starts_with("cat ") => ("guard.respelled", false),
             _ => ("guard.other-tool", false),
         };
-        Claim::new(requirement, Fact::Ran, ran)
+        Claim::new(requirement, if ran { Fact::Ran } else { Fact::Stopped }, true)
     };
     script.steps.iter().map(|act| vec![claim(act)]).collect()
 }

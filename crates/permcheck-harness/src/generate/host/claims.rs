@@ -9,7 +9,7 @@ use permcheck_core::{Dialect, Profile};
 
 use super::deny_first;
 use super::project::footprint;
-use crate::case::{Fact, Facts, Layout, Scenario};
+use crate::case::{Fact, Facts, Layout, Matcher, Scenario};
 use crate::generate::{Claim, Claims, Terms};
 use crate::reference;
 
@@ -40,8 +40,14 @@ pub fn of(scenario: &Scenario, terms: &Terms) -> Option<Claims> {
         let claim = |(fact, wanted)| match fact {
             Fact::Audit => Some(deny_first::audit_claim(&wanted)),
             Fact::Timeline if !has_timeline => None,
-            Fact::Effect | Fact::Ran => Some(Claim { fact, wanted, requirement: None }),
-            _ => profile.is_released().then_some(Claim { fact, wanted, requirement: None }),
+            Fact::Effect | Fact::Ran => {
+                Some(Claim { fact, wanted: Matcher::from(wanted), requirement: None })
+            }
+            _ => profile.is_released().then_some(Claim {
+                fact,
+                wanted: Matcher::from(wanted),
+                requirement: None,
+            }),
         };
         facts.0.into_iter().filter_map(claim).collect()
     };

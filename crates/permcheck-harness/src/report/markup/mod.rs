@@ -50,7 +50,7 @@ impl Report {
         let script = include_str!("page.js");
         let targets = self.titles().into_iter().zip(&self.subjects).enumerate();
         let targets = targets.map(|(position, (title, subject))| {
-            context! { title, notes => subject.identity.notes, counts => counts(self.summary_of(position)) }
+            context! { title, notes => Vec::from_iter(subject.notes()), counts => counts(self.summary_of(position)) }
         });
         let deviations = self.deviations.iter().map(|deviation| {
             context! { name => deviation, breaks => deviation.requirement(), summary => deviation.summary() }
@@ -125,7 +125,7 @@ impl Report {
             if counted.pass > listed.pass {
                 cases.push(context! { id => "generated cases that passed", element => () });
             }
-            let notes = &self.subjects[subject].identity.notes;
+            let notes = Vec::from_iter(self.subjects[subject].notes());
             context! { title, key, cases, notes, counts => counts(counted) }
         });
         let context = context! {

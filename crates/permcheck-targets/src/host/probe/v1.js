@@ -10,6 +10,8 @@ const FORWARDED_EVENTS = ["permission.asked", "permission.updated", "session.err
 /** @type {Plugin} */
 export const Probe = async ({ directory }) => {
   const report = reporter(directory)
+  // The host says nothing when it finds no module to load, and this is the last plugin that it starts.
+  await Bun.write(`${import.meta.dir}/modules`, Object.keys(require.cache).join("\n"))
 
   /** @type {Map<string, (answer: string) => void>} */
   const openQueries = new Map()
@@ -48,8 +50,8 @@ export const Probe = async ({ directory }) => {
     async "permission.ask"(input, output) {
       output.status = (await report("permission.ask", { ...input, ...output })).status ?? output.status
     },
-    async "tool.execute.after"({ callID }) {
-      await report("tool.execute.after", { callID })
+    async "tool.execute.after"({ callID, args }) {
+      await report("tool.execute.after", { callID, args })
     },
   }
 

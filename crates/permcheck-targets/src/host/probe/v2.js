@@ -15,7 +15,7 @@ import { reporter } from "./report.js"
  */
 
 /** @type {(data: any) => [string, unknown]} */
-const endOfCall = ({ id, error }) => ["message.part.updated", { part: { callID: id, state: { error: error?.message } } }]
+const endOfCall = ({ id, error }) => ["message.part.updated", { part: { callID: id, state: { error: error?.message, errorType: error?.type } } }]
 
 /** @type {(data: any) => [string, unknown]} */
 const endOfTurn = (data) => ["turn.ended", data]
@@ -70,8 +70,8 @@ export default {
       const { status } = await report("permission.evaluate", { callID: check.source.id, status: check.effect })
       check.effect = status ?? check.effect
     })
-    await tool.hook("execute.after", async ({ id }) => {
-      await report("tool.execute.after", { callID: id })
+    await tool.hook("execute.after", async ({ id, input }) => {
+      await report("tool.execute.after", { callID: id, args: input })
     })
 
     // Hooks belong to one project, but events come from all that the host has open.

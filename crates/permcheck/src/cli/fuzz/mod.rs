@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use permcheck::{Corpus, Profile};
-use permcheck_harness::case::{Examples, Fact, Scenario};
+use permcheck_harness::case::{Examples, Fact, Matcher, Scenario};
 use permcheck_harness::fuzz::{Campaign, GRACE, Options, Shard, Standing, Tally};
 use permcheck_harness::generate::Generator;
 use permcheck_targets::process;
@@ -227,9 +227,9 @@ fn held_examples(policy: &Path, profile: Option<Profile>) -> Result<Examples> {
     {
         let Scenario::Session { mut script, .. } = case.scenario else { continue };
         let call = script.steps.pop().context("a probe has one call")?.call;
-        match case.expectations[0].documented.0[0].0[&Fact::Effect].as_str() {
-            Some("deny") => examples.denies.push(call),
-            Some("allow") => examples.allows.push(call),
+        match &case.expectations[0].documented.0[0][&Fact::Effect] {
+            Matcher::Equal(effect) if effect == "deny" => examples.denies.push(call),
+            Matcher::Equal(effect) if effect == "allow" => examples.allows.push(call),
             _ => {}
         }
     }

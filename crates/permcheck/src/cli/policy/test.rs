@@ -81,7 +81,8 @@ pub fn run(args: Args) -> Result<Verdict> {
 
     let isolation = if args.no_sandbox { Isolation::None } else { Isolation::Sandbox };
     let binary = args.host.map(|source| find_host(source, isolation)).transpose()?;
-    let config = input.load(args.profile.or(binary.as_ref().map(|binary| binary.profile().0)))?;
+    let config =
+        input.load(args.profile.or(binary.as_ref().map(|binary| binary.release().profile)))?;
     let mut host = binary.map(Host::start).transpose()?;
     let unreached = if args.unreached { usize::MAX } else { UNREACHED_SHOWN };
     let host = host.as_mut().map(|host| host as &mut dyn Target);

@@ -30,9 +30,17 @@ pub struct Args {
 }
 
 pub fn run(Args { files, since, presentation }: Args) -> Result<Verdict> {
-    let mut report = read(&files[0])?;
+    // Once merged, a part that judged nothing could no longer be told from the others.
+    let read_part = |file: &PathBuf| {
+        let part = read(file)?;
+        if files.len() > 1 {
+            ensure_any_ran(&part).with_context(|| file.display().to_string())?;
+        }
+        anyhow::Ok(part)
+    };
+    let mut report = read_part(&files[0])?;
     for file in &files[1..] {
-        report = report.merged(read(file)?);
+        report = report.merged(read_part(file)?);
     }
     report.strict |= presentation.strict;
     let Some(old) = since else { return presentation.show(report) };
@@ -45,7 +53,11 @@ pub fn run(Args { files, since, presentation }: Args) -> Result<Verdict> {
         _ => bail!("--since writes text, json or markdown"),
     }
     ensure_any_ran(&report)?;
-    Ok(if changes.regressions() == 0 { Verdict::Held } else { Verdict::Broken })
+    Ok(if changes.regressions() == 0 && report.idle_guard().is_none() {
+        Verdict::Held
+    } else {
+        Verdict::Broken
+    })
 }
 
 pub fn read(path: &Path) -> Result<Report> {

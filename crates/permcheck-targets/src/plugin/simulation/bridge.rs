@@ -12,10 +12,10 @@ use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::net::tcp::OwnedWriteHalf;
 use tokio::sync::{oneshot, watch};
 
-use super::PluginUnderTest;
-use super::log::Log;
 use crate::health::{Timeout, within};
 use crate::host::Installation;
+use crate::plugin::log::Log;
+use crate::plugin::support::Support;
 use crate::process::{Lines, Network, Process, free_port};
 use crate::{Task, excerpt};
 
@@ -89,7 +89,7 @@ impl Shared {
 
 impl Bridge {
     pub async fn start(
-        plugin: &PluginUnderTest,
+        support: &Support,
         installation: &Installation,
         directory: &str,
         log: &Log,
@@ -97,11 +97,7 @@ impl Bridge {
         let mut command = installation.command()?;
         command.env("BUN_BE_BUN", "1").env_remove("OPENCODE_CONFIG_CONTENT").current_dir(directory);
         // As in the host, a project's .env is no source of variables.
-        command.args([
-            "--no-install",
-            "--env-file=/dev/null",
-            &plugin.support.folder.join("bridge.js"),
-        ]);
+        command.args(["--no-install", "--env-file=/dev/null", &support.folder.join("bridge.js")]);
         let mut process = installation.binary.spawn(
             command,
             &installation.scratch,
@@ -208,7 +204,7 @@ impl Bridge {
 
 async fn read_replies(mut lines: Lines<impl AsyncRead + Unpin>, shared: Shared) {
     while let Ok(Some(line)) = lines.next().await {
-        let message: Value = serde_json::from_slice(line).unwrap_or_default();
+        let message: Value = crate::json::parse(line).unwrap_or_default();
         if let Some(trouble) = message["trouble"].as_str() {
             shared.complain(excerpt(trouble));
         } else if let Some(sender) =

@@ -1,4 +1,7 @@
-// The context that OpenCode V2 gives a plugin. Hooks are real; the rest of the host is empty.
+// Finds and starts a plugin as OpenCode V2 does. Its hooks and sessions are real; the rest of the host is empty.
+
+import { statSync } from "node:fs"
+import { describe } from "./errors.js"
 
 /** @typedef {Record<string, any>} Fields */
 
@@ -6,6 +9,9 @@
  * How a style of plugin takes results and gives them: as promises, or as Effects.
  * @typedef {{ wrap(value: unknown): unknown, run(result: any): Promise<unknown>, silence(): unknown }} Style
  */
+
+/** @type {Map<string, Fields>} */
+export const sessions = new Map()
 
 /** @type {Style} */
 const PROMISES = {
@@ -25,12 +31,37 @@ async function effects(modules) {
 }
 
 /**
+ * The module that the host imports for this file, folder or package.
+ * @param {Fields} request
+ */
+async function entryOf({ path, isPackage }) {
+  if (!statSync(path).isDirectory()) return path
+  const { name, exports } = await Bun.file(`${path}/package.json`).json().catch(() => ({}))
+  const isByName = isPackage || (name && exports !== undefined)
+  for (const module of isByName ? [`${name}/server`, name] : [`${path}/server`, `${path}/index`]) {
+    try {
+      return Bun.resolveSync(module, path)
+    } catch {}
+  }
+  throw new Error("it has no `server` or index module, so the host finds nothing to load")
+}
+
+/**
+ * @param {Fields} request
+ * @param {Fields[]} plugins
+ */
+export async function load(request, plugins) {
+  const error = await entryOf(request).then(async (entry) => setUp(await import(entry), plugins, request)).then(() => undefined, describe)
+  return { error, hooks: plugins.flatMap(Object.keys) }
+}
+
+/**
  * Sets the plugin up, and adds each hook that it registers to `hooks`, in the form of a V1 plugin's.
  * @param {Fields} module
  * @param {Fields[]} hooks
  * @param {Fields} request
  */
-export async function setUp(module, hooks, { directory, worktree, options, modules }) {
+async function setUp(module, hooks, { directory, worktree, options, modules }) {
   const plugin = module.default
   if (typeof plugin?.id !== "string" || typeof (plugin.setup ?? plugin.effect) !== "function") {
     throw new Error("V2 needs a default export of the form `{ id, setup }`, so it drops this plugin with one log line")
@@ -43,13 +74,13 @@ export async function setUp(module, hooks, { directory, worktree, options, modul
   const answers = {
     "storage.get": (key) => stored.get(key),
     "storage.set": (key, value) => void stored.set(key, value),
-    "session.get": ({ sessionID }) => ({ id: sessionID, location }),
+    "session.get": ({ sessionID }) => ({ ...sessions.get(sessionID), id: sessionID, location }),
     "tool.list": () => [],
   }
 
   /** @type {(domain: string, method: string) => (...args: any[]) => unknown} */
   const methodOf = (domain, method) => (...args) => {
-    if (method === "subscribe") return style.silence()
+    if (method === "subscribe") return hooks.push({ "event.subscribe": () => {} }), style.silence()
     if (method === "hook") hooks.push({ [`${domain}.${args[0]}`]: (/** @type {unknown} */ _, /** @type {unknown} */ event) => style.run(args[1](event)) })
     const fallback = () => (method === "list" ? { location, data: [] } : registration)
     return style.wrap((answers[`${domain}.${method}`] ?? fallback)(...args))

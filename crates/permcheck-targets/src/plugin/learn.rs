@@ -1,0 +1,93 @@
+//! What has to be known of a plugin before its cases can be chosen.
+
+use permcheck_core::tools::Call;
+use permcheck_harness::case::{
+    Act, Answer, Backend, Contract, Examples, FailMode, Hosting, Script, Setup,
+};
+use permcheck_harness::evidence::Conclusion;
+
+use super::under_test::PluginUnderTest;
+use super::{confirm, real, simulation};
+use crate::settings::Realism;
+use crate::{block_on, stock};
+
+#[derive(Default)]
+pub struct Learned {
+    pub examples: Examples,
+    pub fail_mode: Option<FailMode>,
+    pub notes: Vec<String>,
+}
+
+/// This may move all of the plugin's cases to the real host.
+pub fn learn(plugin: &mut PluginUnderTest) -> Learned {
+    match plugin.contract {
+        Contract::Guard => learn_guard(plugin),
+        Contract::Backend => {
+            // Even with a declared mode, this shows which hooks it has.
+            let observed = observed_fail_mode(plugin);
+            let (mode, how) = match plugin.settings.fail_mode {
+                Some(declared) => (declared, "as declared"),
+                None => (observed, "as observed on status 500"),
+            };
+            let notes = vec![format!("fail mode: {mode}, {how}")];
+            Learned { fail_mode: Some(mode), notes, ..Learned::default() }
+        }
+        _ => Learned::default(),
+    }
+}
+
+/// A guard that works by means which are not simulated goes to the real host.
+fn learn_guard(plugin: &mut PluginUnderTest) -> Learned {
+    let discover = |plugin: &PluginUnderTest, realism| {
+        stock::discover(&plugin.settings.denies, &plugin.settings.allows, |calls| {
+            try_out(plugin, calls.iter().cloned().map(Act::new).collect(), realism)
+        })
+    };
+    let works =
+        |found: &stock::Discovery| !found.misses_a_denial && !found.examples.denies.is_empty();
+    let mut found = discover(plugin, Realism::None);
+    if !works(&found) && plugin.settings.realism != Realism::None {
+        let failure = plugin.load_failure.take();
+        if failure.is_some() && !block_on(is_loaded_by_real_host(plugin)) {
+            // The simulated host knows more of the cause.
+            plugin.load_failure.replace(failure);
+        } else if let Some(real) =
+            Some(discover(plugin, Realism::All)).filter(|real| works(real) || failure.is_some())
+        {
+            plugin.load_failure.take();
+            found = real;
+            found.notes.push("it works by means that the simulated host lacks".into());
+            plugin.settings.realism = Realism::All;
+        }
+    }
+    Learned { examples: found.examples, notes: found.notes, fail_mode: None }
+}
+
+pub async fn is_loaded_by_real_host(plugin: &PluginUnderTest) -> bool {
+    let script = Script {
+        steps: vec![Act::new(Call::new("bash", "true"))],
+        plugin: Hosting { loading: true, offline: true, ..Hosting::default() },
+        ..Script::default()
+    };
+    let steps = real::observe(plugin, &Setup::default(), &script).await;
+    steps.is_ok_and(|steps| !steps.iter().any(confirm::is_unloaded))
+}
+
+fn observed_fail_mode(plugin: &PluginUnderTest) -> FailMode {
+    let backend = Backend { answers: Answer::Status500, ..Backend::default() };
+    let act = Act { backend, ..Act::new(Call::new("bash", "make")) };
+    if try_out(plugin, vec![act], Realism::None)[0].is_stop() {
+        FailMode::Closed
+    } else {
+        FailMode::Open
+    }
+}
+
+fn try_out(plugin: &PluginUnderTest, steps: Vec<Act>, realism: Realism) -> Vec<Conclusion> {
+    let (setup, script) = (Setup::default(), Script { steps, ..Script::default() });
+    let observation = match realism {
+        Realism::All => block_on(confirm::in_real_host(plugin, &setup, &script)),
+        _ => block_on(simulation::observe(plugin, &setup, &script)),
+    };
+    stock::conclusions(script, observation)
+}
