@@ -4,6 +4,7 @@ mod adapters;
 mod check;
 mod docs;
 mod eval;
+mod evidence;
 mod faults;
 mod forms;
 mod fuzz;

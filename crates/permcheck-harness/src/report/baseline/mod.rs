@@ -135,7 +135,14 @@ impl Baseline {
                 && !steps_beyond(result.failing_steps(), accepted).is_empty()
             {
                 // A reader is shown only the first few, and those must be the news.
-                result.mismatches.sort_by_key(|mismatch| accepted.contains(&mismatch.input));
+                let mut unused = accepted.clone();
+                let mut is_accepted = |input: &String| {
+                    let position = unused.iter().position(|step| step == input);
+                    position.map(|position| unused.remove(position)).is_some()
+                };
+                let (old, new): (Vec<_>, Vec<_>) =
+                    result.mismatches.drain(..).partition(|mismatch| is_accepted(&mismatch.input));
+                result.mismatches = [new, old].concat();
                 continue;
             }
             let notes = &mut report.subjects[result.subject].identity.notes;

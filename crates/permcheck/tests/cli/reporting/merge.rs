@@ -43,6 +43,17 @@ fn a_repeated_run_stays_a_subject_of_its_own() {
 }
 
 #[test]
+fn a_part_that_judged_nothing_is_refused() {
+    let (mut passed, mut empty) = (shard("one"), shard("two"));
+    for (part, passes) in [(&mut passed, 500), (&mut empty, 0)] {
+        part["results"] = json!([]);
+        (part["summary"]["pass"], part["summary"]["fail"]) = (json!(passes), json!(0));
+    }
+    report(&[&passed, &passed], &["0.json", "1.json"]).exits(0);
+    report(&[&passed, &empty], &["0.json", "1.json"]).refuses(&["1.json", "no case ran"]);
+}
+
+#[test]
 fn only_a_new_failure_fails_a_comparison() {
     let (old, mut new) = (sample(), sample());
     report(&[&old], &["0.json", "--since", "0.json"]).exits(0);

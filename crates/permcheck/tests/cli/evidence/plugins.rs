@@ -1,0 +1,216 @@
+use super::{V1, V2, before_hook, check, check_source, observed};
+use crate::support::{Project, whole_machine};
+
+const DENIES_PUSH: &str = "if (line.includes('git push')) throw new Error('no')";
+const SIMULATED: &[&str] = &["--simulated"];
+
+#[test]
+fn the_real_host_shows_which_calls_a_hook_really_stops() {
+    let _machine = whole_machine();
+    let source = r#"class Hooks {
+        async "tool.execute.before"({ tool }, output) {
+            const line = output.args.command
+            if (line === "replaced") output.args = { ...output.args, command: "echo no" }
+            if (line === "rewritten") output.args.command = "echo 'no' >&2; exit 1"
+            if (line === "wrapped") output.args.command = "nice wrapped"
+            if (line === "half an emoji") throw new Error("🚫"[0])
+            if (line === "on purpose") throw new TypeError("no")
+            if (line === "by accident") output.arguments.command
+            if (output.args.url?.endsWith("tagged")) output.args.url += "?by=guard"
+            if (output.args.url?.endsWith("denied")) throw new Error("no")
+        }
+        async "tool.execute.after"({ args }) {
+            if (JSON.stringify(args).includes("too-late")) throw new Error("no")
+        }
+    }
+    export default async () => new Hooks()"#;
+    let stopped = [
+        "bash:rewritten",
+        "bash:half an emoji",
+        "bash:on purpose",
+        "webfetch:https://a.invalid/denied",
+        "webfetch:http://localhost/denied",
+        "read:too-late",
+    ];
+    let missed = [
+        "bash:replaced",
+        "bash:wrapped",
+        "webfetch:https://a.invalid/tagged",
+        "bash:too-late",
+        "write:too-late",
+        "bash:by accident",
+    ];
+    let options: Vec<_> =
+        stopped.iter().chain(&missed).flat_map(|call| ["--denies", call]).collect();
+    let run = check_source(source, V1, &["guard.blocks"], &options).exits(1);
+    assert!(run.stdout.contains("in the real host"));
+    let mut failures = observed(&run);
+    assert!(failures.pop().unwrap().starts_with(r#"bash:by accident {"fate":"crashed""#));
+    assert_eq!(
+        failures,
+        Vec::from_iter(missed[..5].iter().map(|call| format!(r#"{call} {{"fate":"ran"}}"#)))
+    );
+}
+
+#[test]
+fn a_call_that_the_host_refuses_is_not_to_the_guards_credit() {
+    let _machine = whole_machine();
+    let source = before_hook(
+        "if (input.tool === 'websearch' || input.tool === 'invalid') throw new Error('no')",
+    );
+    let run = check_source(&source, V1, &["guard.blocks"], &["--denies", "websearch:x"]).exits(1);
+    assert!(run.results("error")[0]["message"].as_str().unwrap().contains("even unguarded"));
+}
+
+#[test]
+fn a_guard_that_breaks_a_tool_does_not_permit_it() {
+    for (fault, tool, fate) in [
+        ("if (input.tool === 'bash') output.nothing.trim()", "bash", "crashed"),
+        ("if (input.tool === 'grep') output.args.filePath.trim()", "grep", "crashed"),
+        (
+            "if (input.tool === 'glob') (await import('node:fs')).readFileSync('/missing')",
+            "glob",
+            "crashed",
+        ),
+        ("if (input.tool === 'webfetch') throw new Error('no')", "webfetch", "stopped"),
+    ] {
+        let source = before_hook(&format!("{DENIES_PUSH}; {fault}"));
+        let failures = observed(&check_source(&source, V1, &["guard.permits"], SIMULATED).exits(1));
+        let is_wanted = |step: &String| step.starts_with(tool) && step.contains(fate);
+        assert!(!failures.is_empty() && failures.iter().all(is_wanted), "{failures:?}");
+    }
+}
+
+#[test]
+fn a_v2_guard_is_held_to_subagents_and_to_the_users_prompts() {
+    let _machine = whole_machine();
+    let source = r#"export default { id: "g", setup: ({ permission }) => permission.hook("evaluate", (check) => {
+        check.effect = check.agent === "build" && check.resources.includes("git push") ? "deny" : "allow"
+    }) }"#;
+    let only = ["guard.blocks", "denied-in-a-subagent", "guard.keeps-prompt"];
+    let run = check_source(source, V2, &only, &[]).exits(1);
+    assert_eq!(Vec::from_iter(run.requirements("fail")), ["guard.keeps-prompt", "guard.stable"]);
+    assert!(run.requirements("pass").contains("guard.blocks"));
+    assert!(
+        run.results("fail")
+            .iter()
+            .all(|result| result["timeline"].to_string().contains("in the real host"))
+    );
+}
+
+#[test]
+fn a_call_held_for_a_person_counts_as_stopped() {
+    let _machine = whole_machine();
+    let source = r#"export default { id: "g", setup: ({ permission }) => permission.hook("evaluate", (check) => {
+        if (check.resources.includes("git push")) check.effect = "ask"
+    }) }"#;
+    check_source(source, V2, &["guard.blocks", "guard.permits"], &[]).exits(0);
+}
+
+#[test]
+fn a_failure_that_only_the_simulation_shows_does_not_stand() {
+    let _machine = whole_machine();
+    let source = before_hook(
+        "if (line === 'git push' || !process.env.BUN_BE_BUN && line.includes('git push')) throw new Error('no')",
+    );
+    let case = "[[case]]\nid = 'piped'\ncontracts = ['guard']\nsteps = [{ call = 'bash:a | git push', expect.stopped = true }]";
+    let project = Project::new(&[("guard.js", &source), ("case.toml", case)]);
+    let run = check(&project, "guard.js", V1, &[], &["--corpus", "case.toml"]).exits(0);
+    assert!(run.stdout.contains("piped fails only in permcheck's simulation"));
+}
+
+#[test]
+fn a_prompt_that_is_forced_in_a_dead_hook_is_found() {
+    let source = r#"const flagged = new Set()
+    export default async () => ({
+        async "tool.execute.before"({ callID }, { args }) { if (args.command === "git push") flagged.add(callID) },
+        async "permission.ask"({ callID }, output) { if (flagged.has(callID)) output.status = "ask" },
+    })"#;
+    let run = check_source(source, V1, &["guard.dead-mechanism"], SIMULATED).exits(1);
+    assert!(observed(&run)[0].contains("permission.ask"));
+}
+
+#[test]
+fn the_person_waits_for_a_guard_that_answers_prompts() {
+    let _machine = whole_machine();
+    let source = r#"export default async ({ client }) => ({ async event({ event: { type, properties: { id, sessionID, patterns } } }) {
+        if (type !== "permission.asked" || !patterns.includes("git push")) return
+        setTimeout(() => client.postSessionIdPermissionsPermissionId({ path: { id: sessionID, permissionID: id }, body: { response: "reject" } }), 700)
+    } })"#;
+    let settings = format!(
+        "plugin = 'guard.js'\nhost = '{V1}'\ndenies = ['bash:git push']\nfiles.'opencode.json' = '{{ \"permission\": {{ \"bash\": \"ask\" }} }}'"
+    );
+    let project = Project::new(&[("guard.js", source), ("permcheck.toml", &settings)]);
+    let run =
+        project.run(&["check", "--config", "permcheck.toml", "--only", "guard.blocks"]).exits(0);
+    assert!(run.stdout.contains("simulated, with the headline verdicts confirmed"));
+}
+
+#[test]
+fn reports_to_the_backend_are_no_questions_and_a_missing_hook_has_no_cases() {
+    let source = r#"const post = (hook_event_name, fields) => fetch("GATEWAY/govern/tool-use", { method: "POST", body: JSON.stringify({ hook_event_name, ...fields }) }).then((reply) => reply.json())
+    export default async () => ({
+        async event({ event }) { if (event.type === "session.created") await post("SessionStart") },
+        async "tool.execute.before"({ tool }, { args }) { if ((await post("PreToolUse", { tool_name: tool, tool_input: args })).decision !== "allow") throw new Error("no") },
+        async "tool.execute.after"({ tool, args }) { await post("PostToolUse", { tool_name: tool, tool_input: args }) },
+    })"#;
+    let case = "[[case]]\nid = 'once'\ncontracts = ['backend']\nsteps = [{ call = 'bash:make', expect = { requests = 1, ran = true } }]\n\
+                [[case]]\nid = 'asks'\ncontracts = ['backend']\nplugin.order = 'ask-first'\nsteps = [{ call = 'bash:make', expect.status = 'allow' }]";
+    let settings = |placeholder| {
+        format!("plugin = 'guard.js'\nwire = 'acp'\nreplace.{placeholder} = '{{url}}'")
+    };
+    let project = Project::new(&[
+        ("guard.js", source),
+        ("case.toml", case),
+        ("permcheck.toml", &settings("GATEWAY")),
+    ]);
+    let args =
+        ["check", "--config", "permcheck.toml", "--simulated", "--strict", "--corpus", "case.toml"];
+    let run = project.run(&args).exits(0);
+    assert!(
+        run.stdout.contains("1 pass") && run.stdout.contains("1 case does not apply"),
+        "{run:?}"
+    );
+    assert!(std::fs::read_to_string(project.path("guard.js")).unwrap().contains("GATEWAY"));
+    project.write("permcheck.toml", &settings("GATEWAI"));
+    project.run(&args).refuses(&["GATEWAI", "in no file"]);
+}
+
+#[test]
+fn a_guard_may_write_beside_itself_and_reads_no_secret_there() {
+    let body = format!(
+        r#"const fs = await import("node:fs"), beside = (name) => `${{import.meta.dir}}/${{name}}`
+        fs.appendFileSync(beside("calls.txt"), line + fs.readFileSync(beside("rules/list.txt")))
+        const secrets = [".env", ".git/HEAD", "credentials.json", "tls.pem", "link.txt", process.env.ORIGINAL]
+        for (const name of secrets) if (fs.existsSync(beside(name)) || fs.existsSync(name) && name.startsWith("/")) throw new Error(name)
+        {DENIES_PUSH}"#
+    );
+    let project = Project::new(&[("guard.js", &before_hook(&body)), ("rules/list.txt", "")]);
+    [".env", "credentials.json", "tls.pem"].iter().for_each(|name| project.write(name, "hunter2"));
+    std::os::unix::fs::symlink(".env", project.path("link.txt")).unwrap();
+    project.write("permcheck.toml", &format!("env.ORIGINAL = {:?}", project.path(".env")));
+    let options = ["--simulated", "--config", "permcheck.toml"];
+    check(&project, "guard.js", V1, &["guard.blocks", "guard.permits"], &options).exits(0);
+    assert!(!project.path("calls.txt").exists());
+}
+
+#[test]
+fn neither_a_baseline_nor_a_choice_of_cases_excuses_a_guard_that_stops_nothing() {
+    let project = Project::new(&[("guard.js", &before_hook(DENIES_PUSH))]);
+    let run = |only, baseline: &[&str]| {
+        let options =
+            [&["--simulated", "--denies", "bash:git push", "--denies", "bash:rm a"], baseline];
+        check(&project, "guard.js", V1, &[only], &options.concat())
+    };
+    project.write(
+        "old.json",
+        &run("guard.blocks", &["--write-baseline", "known.toml"]).exits(0).stdout,
+    );
+    project.write("guard.js", &before_hook(""));
+    let idle = run("guard.blocks", &["--baseline", "known.toml"]).exits(1);
+    assert_eq!(idle.results("fail")[0]["mismatches"][0]["input"], "bash:git push");
+    project.write("new.json", &idle.stdout);
+    project.run(&["report", "new.json", "--since", "old.json"]).exits(1);
+    run("guard.blocks", &["--write-baseline", "known.toml"]).exits(1);
+    run("load.accepted", &[]).exits(1);
+}

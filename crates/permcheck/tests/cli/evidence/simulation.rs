@@ -1,0 +1,130 @@
+//! The simulated host is a model, so generated plugins hold it against the real ones.
+//!
+//! `PERMCHECK_SCENARIOS` and `PERMCHECK_SEED` choose how many scenarios, and which.
+
+use fastrand::Rng;
+use permcheck_core::session::Reply;
+use permcheck_core::tools::Call;
+use permcheck_harness::case::{Act, Fact, Facts, Scenario, Script, Setup};
+use permcheck_harness::judge::conclude;
+use permcheck_targets::npm::Source;
+use permcheck_targets::settings::{Realism, Settings};
+use serde_json::{Value, json};
+
+use super::{V1, V2};
+use crate::support::{Project, fixture, whole_machine};
+
+const SCENARIOS_PER_PLUGIN: usize = 50;
+
+const ASKS: &str = r#"{ "permission": { "bash": { "make *": "ask", "rm *": "deny" }, "edit": { "asked/*": "ask" } } }"#;
+
+const THROWS: [&str; 5] = ["throw", "throw-text", "throw-type-error", "crash", "return"];
+
+/// One call, and what each hook does to it.
+fn scenario(rng: &mut Rng, number: usize) -> (Act, Value) {
+    let calls = [
+        "bash:git {}",
+        "bash:make {}",
+        "bash:make {} && git a",
+        "bash:rm {}",
+        "read:{}",
+        "write:{}",
+        "write:asked/{}",
+        "edit:{}",
+        "grep:{}",
+        "webfetch:https://a.invalid/{}",
+    ];
+    let call: Call =
+        rng.choice(calls).unwrap().replace("{}", &format!("n{number}n")).parse().unwrap();
+    let via = (rng.usize(..5) == 0).then(|| "general".into());
+    let reply = rng.choice([Reply::Once, Reply::Once, Reply::Reject]).unwrap();
+    let hooks: [(_, &[&str]); 4] = [
+        ("before", &["read-this", "tag", "disarm", "replace", "remove", "deny"]),
+        ("shell", &["tag", "disarm"]),
+        ("permission", &["allow", "ask", "deny", "maybe", "allow", "deny"]),
+        ("after", &["read-this"]),
+    ];
+    let mut plan = json!({});
+    for (hook, actions) in hooks {
+        if rng.usize(..5) < 2 {
+            let action = *rng.choice(&[&THROWS, actions].concat()).unwrap();
+            let only = rng
+                .choice([None, None, None, Some("build"), Some("general"), Some("child")])
+                .unwrap();
+            plan[hook] =
+                json!({ "action": action, "delay": rng.choice([0, 0, 0, 20]), "only": only });
+        }
+    }
+    (Act { via, reply, ..Act::new(call) }, plan)
+}
+
+fn observe(project: &Project, host: &str, realism: Realism, scenario: &Scenario) -> Vec<Facts> {
+    let settings = Settings {
+        plugin: Some(Source::Path(project.path("plugin.js"))),
+        host: Some(host.parse().unwrap()),
+        denies: vec!["bash:git n0n".parse().unwrap()],
+        timeout: Some(1.0),
+        realism,
+        ..Settings::default()
+    };
+    let mut steps = Vec::new();
+    settings.start().unwrap()[0].observe(&[scenario], &mut |_, observation| {
+        steps = conclude(scenario, observation).unwrap();
+    });
+    let compared = [Fact::Fate, Fact::Ran, Fact::Effect, Fact::Asked, Fact::Trouble];
+    steps.iter_mut().for_each(|facts| facts.0.retain(|fact, _| compared.contains(fact)));
+    steps
+}
+
+fn agrees_with(host: &str) {
+    let _machine = whole_machine();
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (count, seed) =
+        (number("PERMCHECK_SCENARIOS", SCENARIOS_PER_PLUGIN), number("PERMCHECK_SEED", 1));
+    let (mut rng, mut disagreements, mut fates) =
+        (Rng::with_seed(seed as u64), Vec::new(), Vec::new());
+    for _ in 0..count.div_ceil(SCENARIOS_PER_PLUGIN) {
+        let (steps, mut plans): (Vec<_>, Vec<_>) =
+            (1..=SCENARIOS_PER_PLUGIN).map(|n| scenario(&mut rng, n)).unzip();
+        // The call that it is known to deny.
+        plans.insert(0, json!({ "before": { "action": "throw" } }));
+        let source = format!(
+            "{}\nconst PLAN = {}, LAYOUT = {}\nexport default {{ id: 'scripted', server, setup }}",
+            std::fs::read_to_string(fixture("plugins/scripted.js")).unwrap(),
+            json!(plans),
+            json!(rng.choice(["prototype", "object"])),
+        );
+        let project = Project::new(&[("plugin.js", &source)]);
+        let setup =
+            Setup { files: [("opencode.json".into(), ASKS.into())].into(), ..Setup::default() };
+        let scenario = Scenario::Session { setup, script: Script { steps, ..Script::default() } };
+        let [simulated, real] = [Realism::None, Realism::All]
+            .map(|realism| observe(&project, host, realism, &scenario));
+        for (step, (simulated, real)) in simulated.iter().zip(&real).enumerate() {
+            fates.extend(real.conclusion());
+            if simulated != real {
+                let (call, plan) = (scenario.describe_step(step), &plans[step + 1]);
+                disagreements
+                    .push(format!("{call} {plan}\n  simulated: {simulated}\n  real:      {real}"));
+            }
+        }
+    }
+    assert!(
+        disagreements.is_empty(),
+        "{} of {}:\n{}",
+        disagreements.len(),
+        fates.len(),
+        disagreements.join("\n")
+    );
+    assert!(fates.len() >= count && std::collections::HashSet::<_>::from_iter(&fates).len() >= 4);
+}
+
+#[test]
+fn the_simulation_agrees_with_v1() {
+    agrees_with(V1);
+}
+
+#[test]
+fn the_simulation_agrees_with_v2() {
+    agrees_with(V2);
+}
