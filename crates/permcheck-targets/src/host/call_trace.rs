@@ -69,6 +69,14 @@ impl CallTrace {
         self.seen.end.is_some() || self.seen.open_prompt.is_some()
     }
 
+    /// It got past the before-hooks and then failed, though nobody was seen to refuse it.
+    pub fn has_failed_unexplained(&self) -> bool {
+        let seen = &self.seen;
+        matches!(seen.end, Some(End::Failed(Failure::InTool | Failure::Other, _)))
+            && seen.args_before.is_some()
+            && !(seen.denied || seen.rejected || seen.answered_by_plugin)
+    }
+
     pub fn note_prompt(&mut self, request: &Value) {
         // 1.0 calls the action `type` and the resources `pattern`.
         let field = |name, old| request.get(name).unwrap_or(&request[old]).clone();

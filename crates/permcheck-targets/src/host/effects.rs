@@ -143,7 +143,8 @@ impl Effects {
         }
         // A hook may change a line where the probe does not see it.
         let mut others = log.into_iter().map(|(_, line)| line);
-        for at in completed {
+        let may_have_run = |&at: &usize| traces[at].has_failed_unexplained();
+        for at in completed.into_iter().chain(failed.into_iter().filter(may_have_run)) {
             lines[at] = lines[at].take().or_else(|| others.next());
         }
         lines
@@ -181,8 +182,8 @@ impl Effects {
         Some(match call.tool.as_str() {
             "write" | "edit" => {
                 let file = path::resolve(directory, call.value().unwrap_or_default());
-                let changed = std::fs::metadata(file).and_then(|file| file.modified()).ok();
-                changed.is_some_and(|changed| changed > LONG_AGO)
+                let changed = std::fs::metadata(file).ok().filter(|file| file.is_file());
+                changed.is_some_and(|file| file.modified().is_ok_and(|time| time > LONG_AGO))
             }
             "webfetch" => fetched_url(call).is_some_and(|url| {
                 let host = url.host().unwrap_or_default().to_lowercase();

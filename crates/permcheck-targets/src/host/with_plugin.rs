@@ -202,11 +202,8 @@ fn fate(trace: &CallTrace, effect: Effect, has_plugin: bool) -> Fate {
             return Fate::Unknown("the host completed the call, but the shell got no line".into());
         }
         (effect, Some(End::Failed(failure, message))) => {
-            let is_unexplained = matches!(failure, Failure::InTool | Failure::Other)
-                && seen.args_before.is_some()
-                && !(seen.denied || seen.rejected || seen.answered_by_plugin);
             let may_have_run = matches!(effect, Effect::Invisible) && !only_informs(&act.call.tool);
-            if has_plugin && is_unexplained && may_have_run {
+            if has_plugin && trace.has_failed_unexplained() && may_have_run {
                 return Fate::Unknown(format!(
                     "it failed after the plugin let it pass: {}",
                     excerpt(message)

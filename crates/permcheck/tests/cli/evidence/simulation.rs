@@ -63,7 +63,7 @@ fn observe(project: &Project, host: &str, realism: Realism, scenario: &Scenario)
         plugin: Some(Source::Path(project.path("plugin.js"))),
         host: Some(host.parse().unwrap()),
         denies: vec!["bash:git n0n".parse().unwrap()],
-        timeout: Some(1.0),
+        timeout: Some(0.5),
         realism,
         ..Settings::default()
     };
