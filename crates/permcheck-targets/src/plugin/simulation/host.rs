@@ -190,7 +190,7 @@ impl SimulatedHost<'_> {
         let has_run = matches!(fate, Fate::Ran { .. });
         hooks.log.note(if has_run { "the call ran" } else { "the call did not run" });
         if let Some(inspection) = &self.inspection {
-            let is_unhindered = has_run && outcome.prompts.is_empty();
+            let is_unhindered = has_run && outcome.prompts.len() <= (self.control)(act).prompts;
             let ignored = match is_unhindered {
                 true => inspection.ignored(*api, hooks, &act.call, &before, ids).await?,
                 false => Vec::new(),
