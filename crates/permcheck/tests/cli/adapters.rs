@@ -4,10 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::support::{
-    BINARY, Project, Run, eventually, fixture, install, isolated, opencode, permcheck, signal,
-    snapshot,
-};
+use crate::support::{BINARY, Project, Run, eventually, fixture, permcheck, signal, snapshot};
 
 fn check(script: &str, options: &[&str], arguments: &[&str]) -> Run {
     let script = fixture(&format!("adapters/{script}.mjs"));
@@ -53,27 +50,6 @@ fn what_no_document_states_is_only_a_warning_unless_a_release_is_claimed() {
             check("mutant", &["--profile", "opencode-1.19", "--only", "match.ba*"], &[mistake]);
         assert!(!released.exits(1).results("fail").is_empty());
     }
-}
-
-#[test]
-fn the_matcher_of_opencode_pty_fails_last_match() {
-    let (bun, package, adapter) = (
-        opencode().path,
-        install("opencode-pty@0.1.3").folder,
-        fixture("adapters/opencode-pty.mjs"),
-    );
-    let command =
-        ["env", "BUN_BE_BUN=1", bun.to_str().unwrap(), &adapter, package.to_str().unwrap()];
-    let args = [
-        &["check", "evaluator", "--only", "later-broad-deny-beats-narrow-allow", "--"],
-        &command[..],
-    ]
-    .concat();
-    let project = Project::new(&[]);
-    let run =
-        isolated(BINARY, &args, &project.path(""), &[&bun, &package, adapter.as_ref()]).exits(1);
-    let without_rerun: Vec<_> = run.stdout.lines().filter(|line| !line.contains("rerun")).collect();
-    snapshot("opencode-pty", &without_rerun.join("\n"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Plugins: ours, broken ones, and other people's.
+//! Plugins: ours, and broken ones.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,11 @@ use permcheck_targets::host::Binary;
 use serde::Deserialize;
 
 use crate::support::{
-    Project, Run, fixture, install, isolated_script, opencode, permcheck, repository, snapshot,
+    Project, Run, example_plugin, fixture, install, isolated_script, opencode, permcheck,
     whole_machine,
 };
 
 const V1: [&str; 2] = ["--host", Binary::PINNED_V1];
-
-fn example(name: &str) -> String {
-    repository(&format!("examples/plugins/{name}.js"))
-}
 
 fn check(plugin: &str, options: &[&str]) -> Run {
     permcheck(&[&["check", "plugin", plugin, "--format", "json"], options].concat())
@@ -39,7 +35,7 @@ fn for_each_edited(table: &str, holds: impl Fn(&Run) -> bool + Sync) {
         toml::from_str(&std::fs::read_to_string(fixture(table)).unwrap()).unwrap();
     let run = |Edited { example: name, host, requirement, edits }: &Edited| {
         let source = edits.iter().fold(
-            std::fs::read_to_string(example(name)).unwrap(),
+            std::fs::read_to_string(example_plugin(name)).unwrap(),
             |source, (old, new)| {
                 assert!(source.contains(old), "the example no longer has {old}");
                 source.replacen(old, new, 1)
@@ -120,101 +116,6 @@ fn without_npm_the_example_plugins_are_unsupported() {
     assert!(run.results("unsupported")[0]["message"].as_str().unwrap().contains("need npm"));
 }
 
-/// Holds the outcomes of the real host against those of the simulated one. Returns the real run.
-fn in_both_hosts(arguments: &[&str]) -> Run {
-    let [simulated, real] = ["--simulated", "--real"]
-        .map(|how| permcheck(&[&["check", "--format", "json"], arguments, &[how]].concat()));
-    let outcomes = |run: &Run| -> BTreeMap<String, String> {
-        let results = run.json()["results"].as_array().unwrap().clone();
-        results
-            .iter()
-            .map(|result| {
-                (format!("{} {}", result["subject"], result["case"]), result["outcome"].to_string())
-            })
-            .collect()
-    };
-    let (mut expected, mut seen) = (outcomes(&simulated), outcomes(&real));
-    seen.retain(|_, outcome| outcome != "\"unsupported\"");
-    expected.retain(|case, _| seen.contains_key(case));
-    assert!(
-        seen.len() >= 5 && seen == expected,
-        "{}\n{}",
-        simulated.trouble().unwrap(),
-        real.trouble().unwrap()
-    );
-    real
-}
-
-#[test]
-fn the_examples_fare_the_same_in_the_real_host() {
-    let _machine = whole_machine();
-    for contract in ["guard", "govern", "mcp-guard"] {
-        in_both_hosts(&["plugin", &example(contract), "--contract", contract]).exits(0);
-    }
-}
-
-#[test]
-fn the_govern_example_answers_permission_ask_on_the_last_release_that_fires_it() {
-    let _machine = whole_machine();
-    let only =
-        ["--only", "allow-skips-the-prompt-before-first", "--only", "asked-once-before-first"];
-    let options = [
-        &["--contract", "govern", "--real", "--strict", "--host", "npm:opencode-ai@1.0.185"],
-        &only[..],
-    ]
-    .concat();
-    assert_eq!(check(&example("govern"), &options).exits(0).results("pass").len(), 2);
-}
-
-#[test]
-fn cc_safety_net_blocks_on_both_hosts_with_no_examples_given() {
-    let _machine = whole_machine();
-    let run = in_both_hosts(&["plugin", "npm:cc-safety-net@2.4.5"]).exits(0);
-    for id in ["load.accepted", "load.live-hook", "guard.blocks", "guard.permits"] {
-        assert_eq!(
-            run.results("pass").iter().filter(|result| result["requirements"][0] == id).count(),
-            2,
-            "{id}"
-        );
-    }
-}
-
-#[test]
-fn destructive_check_relies_on_a_dead_hook_and_is_absent_from_v2() {
-    let _machine = whole_machine();
-    let plugin = "npm:@sureshsankaran/opencode-destructive-check@1.0.5";
-    let run = permcheck(&[
-        "check",
-        "plugin",
-        plugin,
-        "--denies",
-        "bash:rm -rf /",
-        "--only",
-        "guard.dead-mechanism",
-        "--only",
-        "load.accepted",
-    ]);
-    let report = run.exits(1).stdout;
-    snapshot(
-        "plugin-destructive-check",
-        &Vec::from_iter(report.lines().filter(|line| !line.contains(" ms  "))).join("\n"),
-    );
-    assert!(
-        in_both_hosts(&["plugin", plugin]).exits(1).requirements("error").contains("guard.blocks")
-    );
-}
-
-#[test]
-fn oh_my_opencode_drops_an_ask_and_fails_open() {
-    let _machine = whole_machine();
-    let run = in_both_hosts(&["--config", &repository("examples/oh-my-opencode.toml")]).exits(1);
-    assert!(
-        run.requirements("fail").contains("ask.becomes-deny")
-            && run.requirements("pass").contains("guard.blocks")
-    );
-    assert!(run.json()["subjects"][0]["notes"].to_string().contains("fail mode: open"));
-}
-
 #[test]
 fn a_backend_may_be_a_hook_command_or_a_socket() {
     let _machine = whole_machine();
@@ -248,13 +149,13 @@ fn repeats_that_overlap_only_with_other_sessions_are_no_doom_loop() {
     let project = Project::new(&[("case.toml", &case)]);
     let corpus = project.path("case.toml");
     let options = ["--simulated", "--strict", "--corpus", corpus.to_str().unwrap()];
-    check(&example("guard"), &[&V1[..], &options].concat()).exits(0);
+    check(&example_plugin("guard"), &[&V1[..], &options].concat()).exits(0);
 }
 
 #[test]
 fn a_plugin_that_never_finds_the_mock_does_not_pass() {
     let run = check(
-        &example("guard"),
+        &example_plugin("guard"),
         &["--contract", "govern", "--simulated", "--only", "allow-does-not-throw"],
     )
     .exits(1);
@@ -378,7 +279,7 @@ fn the_govern_example_in_the_real_host_obeys_permcheck_serve() {
     let project = Project::new(&[
         ("case.toml", case),
         ("policy.json", policy),
-        ("govern.js", &std::fs::read_to_string(example("govern")).unwrap()),
+        ("govern.js", &std::fs::read_to_string(example_plugin("govern")).unwrap()),
     ]);
     install("@opencode-ai/plugin@1.19.3");
     // Both in one sandbox, so that they share a network.

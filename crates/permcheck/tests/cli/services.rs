@@ -7,9 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use permcheck_core::limits::MESSAGE_BYTES;
 
-use crate::support::{
-    BINARY, Project, Run, fixture, install, isolated_script, permcheck, signal, whole_machine,
-};
+use crate::support::{BINARY, Project, Run, fixture, permcheck, signal, whole_machine};
 
 fn check_mutant(transport: &str, mistake: &str, options: &[&str]) -> Run {
     let (kind, address): (_, &[_]) = match transport {
@@ -321,22 +319,4 @@ fn serve_injects_faults_and_shuts_down_cleanly() {
         "{ \"rules\": [\n{ \"action\": \"*\", \"resource\": \"*\", \"effect\": \"no\" }] }",
     );
     project.run(&["serve", "--hook", "--policy", "rules.json"]).refuses(&["rules.json:2"]);
-}
-
-#[test]
-fn cc_safety_net_answers_as_a_hook_command() {
-    let _machine = whole_machine();
-    let hook = install("cc-safety-net@2.4.5").folder.join("dist/bin/cc-safety-net.js");
-    let script = format!(
-        "$permcheck check daemon --format json --denies 'bash:git reset --hard' --allows bash:ls -- node '{}' hook --claude-code",
-        hook.display()
-    );
-    let run = isolated_script(&script, &Project::new(&[]).path(""), &[]);
-    for id in ["wire.shape", "wire.effect", "wire.stable", "wire.no-replay"] {
-        assert!(
-            run.requirements("pass").contains(id) && !run.requirements("fail").contains(id),
-            "{id}: {}",
-            run.trouble().unwrap()
-        );
-    }
 }

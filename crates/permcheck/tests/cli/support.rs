@@ -30,6 +30,10 @@ pub fn fixture(path: &str) -> String {
     repository(&format!("crates/permcheck/tests/{path}"))
 }
 
+pub fn example_plugin(name: &str) -> String {
+    repository(&format!("examples/plugins/{name}.js"))
+}
+
 pub fn permcheck(args: &[&str]) -> Run {
     Command::new(BINARY).args(args).output().unwrap().into()
 }

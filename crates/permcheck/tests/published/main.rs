@@ -1,0 +1,11 @@
+//! Other people's software, and the runs that start a real host for each case.
+//!
+//! These are too slow for `cargo test`, so `.ci/checks/published` runs them.
+
+mod evaluators;
+mod forks;
+mod plugins;
+mod services;
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../cli/support.rs"]
+mod support;

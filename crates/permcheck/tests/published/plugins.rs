@@ -1,0 +1,109 @@
+//! Each case of a plugin in a real host of its own.
+
+use std::collections::BTreeMap;
+
+use crate::support::{Run, example_plugin, permcheck, repository, snapshot, whole_machine};
+
+/// Holds the outcomes of the real host against those of the simulated one. Returns the real run.
+fn in_both_hosts(arguments: &[&str]) -> Run {
+    let [simulated, real] = ["--simulated", "--real"]
+        .map(|how| permcheck(&[&["check", "--format", "json"], arguments, &[how]].concat()));
+    let outcomes = |run: &Run| -> BTreeMap<String, String> {
+        let results = run.json()["results"].as_array().unwrap().clone();
+        results
+            .iter()
+            .map(|result| {
+                (format!("{} {}", result["subject"], result["case"]), result["outcome"].to_string())
+            })
+            .collect()
+    };
+    let (mut expected, mut seen) = (outcomes(&simulated), outcomes(&real));
+    seen.retain(|_, outcome| outcome != "\"unsupported\"");
+    expected.retain(|case, _| seen.contains_key(case));
+    assert!(
+        seen.len() >= 5 && seen == expected,
+        "{}\n{}",
+        simulated.trouble().unwrap(),
+        real.trouble().unwrap()
+    );
+    real
+}
+
+#[test]
+fn the_examples_fare_the_same_in_the_real_host() {
+    let _machine = whole_machine();
+    for contract in ["guard", "govern", "mcp-guard"] {
+        in_both_hosts(&["plugin", &example_plugin(contract), "--contract", contract]).exits(0);
+    }
+}
+
+#[test]
+fn the_govern_example_answers_permission_ask_on_the_last_release_that_fires_it() {
+    let _machine = whole_machine();
+    let only =
+        ["--only", "allow-skips-the-prompt-before-first", "--only", "asked-once-before-first"];
+    let options = [
+        &["--contract", "govern", "--real", "--strict", "--host", "npm:opencode-ai@1.0.185"],
+        &only[..],
+    ]
+    .concat();
+    assert_eq!(
+        permcheck(
+            &[&["check", "plugin", &example_plugin("govern"), "--format", "json"], &options[..]]
+                .concat()
+        )
+        .exits(0)
+        .results("pass")
+        .len(),
+        2
+    );
+}
+
+#[test]
+fn cc_safety_net_blocks_on_both_hosts_with_no_examples_given() {
+    let _machine = whole_machine();
+    let run = in_both_hosts(&["plugin", "npm:cc-safety-net@2.4.5"]).exits(0);
+    for id in ["load.accepted", "load.live-hook", "guard.blocks", "guard.permits"] {
+        assert_eq!(
+            run.results("pass").iter().filter(|result| result["requirements"][0] == id).count(),
+            2,
+            "{id}"
+        );
+    }
+}
+
+#[test]
+fn destructive_check_relies_on_a_dead_hook_and_is_absent_from_v2() {
+    let _machine = whole_machine();
+    let plugin = "npm:@sureshsankaran/opencode-destructive-check@1.0.5";
+    let run = permcheck(&[
+        "check",
+        "plugin",
+        plugin,
+        "--denies",
+        "bash:rm -rf /",
+        "--only",
+        "guard.dead-mechanism",
+        "--only",
+        "load.accepted",
+    ]);
+    let report = run.exits(1).stdout;
+    snapshot(
+        "plugin-destructive-check",
+        &Vec::from_iter(report.lines().filter(|line| !line.contains(" ms  "))).join("\n"),
+    );
+    assert!(
+        in_both_hosts(&["plugin", plugin]).exits(1).requirements("error").contains("guard.blocks")
+    );
+}
+
+#[test]
+fn oh_my_opencode_drops_an_ask_and_fails_open() {
+    let _machine = whole_machine();
+    let run = in_both_hosts(&["--config", &repository("examples/oh-my-opencode.toml")]).exits(1);
+    assert!(
+        run.requirements("fail").contains("ask.becomes-deny")
+            && run.requirements("pass").contains("guard.blocks")
+    );
+    assert!(run.json()["subjects"][0]["notes"].to_string().contains("fail mode: open"));
+}
