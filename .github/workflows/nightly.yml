@@ -130,6 +130,19 @@ jobs:
           name: drift-${{ matrix.host.name }}
           path: finds
 
+  simulation:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: rustup update stable && rustup default stable
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: PERMCHECK_SEED=$GITHUB_RUN_ID cargo test --locked --test cli evidence::simulation
+        env:
+          PERMCHECK_SCENARIOS: 2000
+
   kill-matrix:
     needs: build
     runs-on: ubuntu-24.04
