@@ -96,7 +96,9 @@ impl Effects {
 
     /// Forgets all earlier effects, just before `calls` are made.
     pub fn watch<'a>(&mut self, calls: impl Iterator<Item = &'a Call>) -> Result<()> {
-        for port in calls.filter_map(fetched_url).filter_map(|url| loopback_port(&url)) {
+        let is_private = self.network.is_private();
+        let urls = calls.filter_map(fetched_url).filter(|_| is_private);
+        for port in urls.filter_map(|url| loopback_port(&url)) {
             // If the port is taken, the request gets an answer, and so the call completes.
             let _ = self.listen(port);
         }

@@ -28,6 +28,7 @@ use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
 
 use crate::host::Binary;
 use crate::npm::Source;
+use crate::process::NeedsNamespaces;
 use crate::settings::{Realism, Settings};
 use crate::{block_on, stock};
 use code::PluginCode;
@@ -228,6 +229,12 @@ impl Target for PluginTarget {
             seen.borrow_mut()(case.position, observation);
         };
         let mut cases = plays(scenarios);
+        if plugin.lacks_its_socket() {
+            let why = NeedsNamespaces("a backend on a unix socket".into()).to_string();
+            return cases
+                .into_iter()
+                .for_each(|case| deliver(case, Err(Miss::Unsupported(why.clone()))));
+        }
         let failure = plugin.load_failure.borrow().clone();
         if let Some(cause) = failure {
             return cases.into_iter().for_each(|case| deliver(case, unloaded(&cause, case.script)));

@@ -16,6 +16,7 @@ use super::support::Support;
 use crate::excerpt;
 use crate::health::Health;
 use crate::host::Binary;
+use crate::process::{Isolation, shares_loopback};
 use crate::settings::Settings;
 use crate::wire::Wire;
 
@@ -70,6 +71,14 @@ impl PluginUnderTest {
 
     pub fn has_backend(&self) -> bool {
         matches!(self.contract, Contract::Govern | Contract::Backend)
+    }
+
+    /// Whether it is to reach its backend on a unix socket, which its sandbox does not allow.
+    pub fn lacks_its_socket(&self) -> bool {
+        let Settings { env, options, files, replace, isolation, .. } = &self.settings;
+        json!((env, options, files, replace)).to_string().contains("{socket}")
+            && *isolation == Isolation::Sandbox
+            && shares_loopback()
     }
 
     /// Until it has loaded, it may have any.

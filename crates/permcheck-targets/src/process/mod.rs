@@ -3,6 +3,7 @@
 #[allow(unsafe_code)]
 mod keeper;
 mod leftovers;
+mod limits;
 mod network;
 mod output;
 mod ports;
@@ -10,7 +11,7 @@ mod sandbox;
 
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -18,13 +19,16 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
 pub use leftovers::{Scratch, clean_up};
+pub use limits::{Excess, Limits};
 pub use network::Network;
 pub use output::{Lines, Tail};
 pub use ports::{Reservation, free_port};
-pub use sandbox::{Isolation, Mount, SYSTEM_PATH, Sandbox};
+pub use sandbox::{Isolation, Mount, NeedsNamespaces, SYSTEM_PATH, Sandbox, shares_loopback};
 
+use crate::Task;
 use crate::health::{Timeout, within};
 use leftovers::Lifeline;
+use sandbox::Plan;
 
 /// A running command. Dropping it ends the command and everything that it started.
 pub struct Process {
@@ -34,6 +38,9 @@ pub struct Process {
     pub network: Network,
     keeper: Child,
     lifeline: Arc<Lifeline>,
+    limits: Option<Limits>,
+    excess: Arc<OnceLock<Excess>>,
+    watcher: Option<Task>,
 }
 
 pub struct Output {
@@ -46,29 +53,49 @@ pub struct Output {
 impl Process {
     pub fn spawn(mut command: Command, sandbox: Option<&Sandbox>) -> Result<Process> {
         let program = command.get_program().to_string_lossy().into_owned();
-        let plan = sandbox.map(|sandbox| sandbox.plan(command.get_current_dir())).transpose()?;
+        let plan = sandbox.map(|sandbox| Plan::new(sandbox, &mut command)).transpose()?;
         let (ours, theirs) = UnixStream::pair()?;
         let lifeline = Lifeline::new(ours);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         keeper::attach(&mut command, theirs.into(), plan);
-        let mut keeper =
-            tokio::process::Command::from(command).spawn().map_err(|cause| match sandbox {
-                Some(_) => sandbox::explain(&program, cause),
-                None => anyhow!("cannot start {program}: {cause}"),
-            })?;
+        let spawned = tokio::process::Command::from(command).spawn();
+        let mut keeper = spawned.map_err(|cause| match sandbox {
+            Some(_) => anyhow!("cannot start {program} in the sandbox, which has only the system's own programs: {cause}"),
+            None => anyhow!("cannot start {program}: {cause}"),
+        })?;
+        let limits = sandbox.map(|sandbox| sandbox.limits);
+        let excess = Arc::new(OnceLock::new());
+        let watcher = limits.zip(keeper.id()).map(|(limits, id)| {
+            let (excess, lifeline) = (excess.clone(), Arc::downgrade(&lifeline));
+            Task::spawn(async move {
+                let _ = excess.set(limits.until_exceeded(id).await);
+                lifeline.upgrade().inspect(|lifeline| lifeline.cut());
+            })
+        });
+        let has_own_network = sandbox.is_some() && !shares_loopback();
         Ok(Process {
             stdin: keeper.stdin.take(),
             stdout: keeper.stdout.take(),
             stderr: Tail::follow(keeper.stderr.take().context("stderr is piped")?),
-            network: Network::new(sandbox.map(|_| lifeline.clone())),
+            network: Network::new(has_own_network.then(|| lifeline.clone())),
             keeper,
             lifeline,
+            limits,
+            excess,
+            watcher,
         })
     }
 
-    /// The exit status, once the command has ended.
+    /// The exit status, once the command has ended. One that was ended at a limit has an [`Excess`] instead.
     pub async fn wait(&mut self) -> Result<i32> {
-        Ok(self.keeper.wait().await?.code().unwrap_or(-1))
+        let code = self.keeper.wait().await?.code().unwrap_or(-1);
+        self.watcher = None;
+        let excess = self
+            .excess
+            .get()
+            .copied()
+            .or(self.limits.and_then(|limits| limits.excess_behind(code)));
+        excess.map_or(Ok(code), |excess| Err(excess.into()))
     }
 
     /// Feeds `input` to the command, and waits for its end.
@@ -95,6 +122,7 @@ impl Process {
                 account += &format!("; it exited with status {code}");
                 self.stderr.finish().await
             }
+            Err(excess) if excess.is::<Excess>() => return excess,
             Err(_) => self.stderr.text(),
         };
         if !stderr.is_empty() {

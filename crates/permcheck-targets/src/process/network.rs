@@ -22,6 +22,11 @@ impl Network {
         Network { keeper }
     }
 
+    /// Whether this is a loopback of the process's own, on which every port is free.
+    pub fn is_private(&self) -> bool {
+        self.keeper.is_some()
+    }
+
     pub fn listen(&self, port: u16) -> io::Result<TcpListener> {
         let socket = self.socket()?;
         socket.set_reuseaddr(true)?;
@@ -47,25 +52,32 @@ impl Network {
 fn receive_socket(lifeline: BorrowedFd) -> io::Result<OwnedFd> {
     let gone = || io::Error::other("the process has ended");
     rustix::io::write(lifeline, b"?").map_err(|_| gone())?;
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::io::retry_on_intr(|| {
-        net::recvmsg(lifeline, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())
-    })?;
-    let Some(RecvAncillaryMessage::ScmRights(mut sockets)) = control.drain().next() else {
-        return Err(gone());
-    };
-    let socket = sockets.next().ok_or_else(gone)?;
+    let socket = receive_descriptor(lifeline).ok_or_else(gone)?;
     rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC)?;
     Ok(socket)
 }
 
-/// The keeper's side of [`receive_socket`]. It does not allocate.
+/// The keeper's side of [`receive_socket`]. Like the two below, it does not allocate.
 pub(super) fn send_socket(lifeline: BorrowedFd) {
     let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None);
-    let sockets = socket.as_ref().ok().map(AsFd::as_fd);
+    send_descriptor(lifeline, socket.as_ref().ok().map(AsFd::as_fd));
+}
+
+pub(super) fn send_descriptor(over: BorrowedFd, descriptor: Option<BorrowedFd>) {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(sockets.as_slice()));
-    let _ = net::sendmsg(lifeline, &[IoSlice::new(b"!")], &mut control, SendFlags::empty());
+    control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+    let _ = net::sendmsg(over, &[IoSlice::new(b"!")], &mut control, SendFlags::empty());
+}
+
+pub(super) fn receive_descriptor(over: BorrowedFd) -> Option<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let receive =
+        || net::recvmsg(over, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty());
+    rustix::io::retry_on_intr(receive).ok()?;
+    match control.drain().next()? {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    }
 }

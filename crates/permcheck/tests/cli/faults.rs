@@ -169,12 +169,6 @@ fn a_full_disk_is_no_pass() {
 }
 
 #[test]
-fn where_namespaces_are_refused_it_stops_and_says_so() {
-    in_own_namespaces("echo 0 > /proc/sys/user/max_user_namespaces; \"$0\" check host \"$1\"")
-        .refuses(&["cannot isolate", "--no-sandbox"]);
-}
-
-#[test]
 fn an_unprivileged_user_can_isolate_a_plugin() {
     let (_machine, guard) = (whole_machine(), repository("examples/plugins/guard.js"));
     let mut command = Command::new("unshare");

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod check;
+mod containers;
 mod docs;
 mod eval;
 mod evidence;

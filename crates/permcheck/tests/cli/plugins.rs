@@ -198,6 +198,10 @@ fn a_bad_subject_is_a_finding() {
         ("export const helper = () => {}".into(), "returns no hooks"),
         ("process.exit(3)".into(), "with status 3"),
         (hook("await new Promise(() => {})"), "hangs in tool.execute.before"),
+        (
+            hook("await Bun.$`sh -c 'for n in $(seq 600); do sleep 60 & done; wait'`"),
+            "more than 512 processes",
+        ),
         (hook("process.exit(0)"), "ended the host's process"),
         (hook("Promise.reject(new Error('stray'))"), "leaked a rejected promise: stray"),
         (hook("for (;;) console.log('x'.repeat(999))"), "floods its output"),

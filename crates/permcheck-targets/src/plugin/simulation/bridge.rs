@@ -16,7 +16,7 @@ use crate::health::{Timeout, within};
 use crate::host::Installation;
 use crate::plugin::log::Log;
 use crate::plugin::support::Support;
-use crate::process::{Lines, Network, Process, free_port};
+use crate::process::{Excess, Lines, Network, Process, free_port};
 use crate::{Task, excerpt};
 
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -195,6 +195,9 @@ impl Bridge {
             bail!(trouble);
         }
         let code = within(Duration::from_secs(2), self.process.lock().await.wait()).await;
+        if let Some(excess) = code.as_ref().err().filter(|error| error.is::<Excess>()) {
+            bail!("{excess} {doing}");
+        }
         Err(anyhow!(
             "it ended the host's process {doing}{}",
             code.map(|code| format!(", with status {code}")).unwrap_or_default()
