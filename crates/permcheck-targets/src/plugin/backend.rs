@@ -53,8 +53,8 @@ struct Request {
 
 /// What the tool of a step prints. It starts with a mark, by which its post is known.
 pub fn tool_output(step: usize, bytes: usize) -> String {
-    // 17 bytes, so that a cut after 200 KB falls between two of the characters that follow.
-    format!("output of step {:02}{}", step % 100, "€".repeat(bytes / 3))
+    // The mark has 17 bytes, so a cut after 200 KB splits a character only if there are dots.
+    format!("output of step {:02}{}{}", step % 100, ".".repeat(bytes % 3), "€".repeat(bytes / 3))
 }
 
 /// A call's main argument, as it stands in any JSON about the call.
