@@ -1,15 +1,18 @@
 //! SARIF 2.1.0, for code scanning.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use permcheck_core::machine::{Workspace, path};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::text::Plain;
 use super::{CaseResult, Outcome, Report};
+use crate::disk::Disk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,7 +29,7 @@ pub struct Finding {
     pub level: Level,
     /// Plain text, of any number of lines.
     pub message: String,
-    /// Code scanning wants this relative to the root of the repository.
+    /// Absolute, or from the current folder.
     pub file: String,
     /// Counted from 1.
     pub line: usize,
@@ -37,8 +40,10 @@ impl Finding {
     pub fn to_json(&self) -> Value {
         const RESERVED: &AsciiSet =
             &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
-        let scheme = if self.file.starts_with('/') { "file://" } else { "" };
-        let path = utf8_percent_encode(self.file.trim_start_matches("./"), RESERVED);
+        let file = path_in_repository(&self.file);
+        let file = file.as_deref().unwrap_or(&self.file);
+        let scheme = if file.starts_with('/') { "file://" } else { "" };
+        let path = utf8_percent_encode(file.trim_start_matches("./"), RESERVED);
         json!({
             "ruleId": self.rule,
             "level": self.level,
@@ -49,6 +54,16 @@ impl Finding {
             } }],
         })
     }
+}
+
+/// The way to `file` from the root of the repository around the current folder, which is where code
+/// scanning starts. There is none to a file that is elsewhere, or built in.
+fn path_in_repository(file: &str) -> Option<String> {
+    let disk = Disk::new(Path::new(".")).ok()?;
+    let workspace = Workspace::new(&disk);
+    let root = workspace.worktree.as_ref().unwrap_or(&workspace.directory);
+    let file = path::resolve(&workspace.directory, file);
+    (path::contains(root, &file) && Path::new(&file).is_file()).then(|| path::relative(root, &file))
 }
 
 /// A log of one run. Each rule is an id and a sentence.
@@ -102,12 +117,14 @@ impl Report {
                 file: origin.map_or(result.case.clone(), |origin| origin.file.to_string()),
                 line: origin.map_or(1, |origin| origin.line),
             };
-            // Code scanning follows an alert by this. It cannot work one out for a built-in case,
-            // whose file is not in the repository.
-            let hash = Sha256::digest(format!("{}\n{}", keys[result.subject], result.case));
             let mut json = finding.to_json();
-            json["partialFingerprints"] =
-                json!({ "primaryLocationLineHash": format!("{hash:.16x}:1") });
+            // Code scanning follows an alert by this. The upload works it out for each file that is
+            // in the repository, and then warns of any other value. For a built-in case it has none.
+            if path_in_repository(&finding.file).is_none() {
+                let hash = Sha256::digest(format!("{}\n{}", keys[result.subject], result.case));
+                json["partialFingerprints"] =
+                    json!({ "primaryLocationLineHash": format!("{hash:.16x}:1") });
+            }
             json
         });
         let results: Vec<_> = results.collect();

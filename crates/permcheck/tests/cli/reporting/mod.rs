@@ -2,6 +2,7 @@ mod baseline;
 mod export;
 mod formats;
 mod merge;
+mod sarif;
 mod terminal;
 
 use serde_json::{Value, json};
