@@ -88,10 +88,11 @@ pub fn parse_toml_up_to<T: DeserializeOwned>(
         Diagnostic::at(
             file,
             line_at(text, error.span().map_or(0, |span| span.start)),
-            error.message(),
+            toml_message(&error),
         )
     };
-    let document = toml::de::DeTable::parse(text).map_err(located)?;
+    let document =
+        toml::de::DeTable::parse(text).map_err(|error| located(error).traced_in(text))?;
     let header: Header =
         serde::Deserialize::deserialize(toml::de::Deserializer::from(document.clone()))
             .map_err(located)?;
@@ -103,6 +104,27 @@ pub fn parse_toml_up_to<T: DeserializeOwned>(
         return Err(Diagnostic::at(file, line_at(text, format.span().start), message));
     }
     T::deserialize(toml::de::Deserializer::from(document)).map_err(located)
+}
+
+/// What is wrong with a TOML value, in TOML's terms where serde names a Rust type.
+pub fn toml_message(error: &toml::de::Error) -> String {
+    let Some((found, rust_type)) = error.message().rsplit_once(", expected ") else {
+        return error.message().into();
+    };
+    let wanted = match rust_type {
+        "u8" => "a whole number from 0 to 255",
+        "u16" => "a whole number from 0 to 65535",
+        "u32" | "u64" | "usize" => "a whole number from 0 up",
+        "i32" | "i64" => "a whole number",
+        "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        "path string" => "a path as a string",
+        other if other == "a map" || other.starts_with("struct ") => "a table",
+        other => other,
+    };
+    let found = found.replace("type: sequence", "type: list").replace("type: map", "type: table");
+    format!("{found}, expected {wanted}")
 }
 
 pub fn line_at(text: &str, offset: usize) -> usize {

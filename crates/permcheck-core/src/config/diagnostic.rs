@@ -22,6 +22,18 @@ impl Diagnostic {
     pub fn at(file: &str, line: usize, message: impl Into<String>) -> Diagnostic {
         Diagnostic { origin: Origin { file: file.into(), line }, message: message.into() }
     }
+
+    /// This syntax error in `text`, or else its cause, if that lies in how the file was saved.
+    pub fn traced_in(self, text: &str) -> Diagnostic {
+        let cause = if text.contains('\0') {
+            "the file has NUL bytes, as UTF-16 has; save it as UTF-8"
+        } else if text.trim_start().starts_with("```") {
+            "the file starts with a Markdown code fence; remove the lines with ```"
+        } else {
+            return self;
+        };
+        Diagnostic::at(&self.origin.file, 1, cause)
+    }
 }
 
 /// Something in a config that the host silently ignores.

@@ -31,7 +31,7 @@ pub fn parse(file: &Arc<str>, text: &str) -> Result<Node, Error> {
             let diagnostic = Diagnostic::at(file, error.line_display(), message);
             match error.kind() {
                 ParseErrorKind::NestingDepthExceeded => Error::Limit(diagnostic),
-                _ => Error::Syntax(diagnostic),
+                _ => Error::Syntax(diagnostic.traced_in(text)),
             }
         },
     )?;

@@ -27,7 +27,7 @@ impl PluginCode {
     pub fn find(source: &Source) -> Result<PluginCode> {
         let (path, spec, own) = match source {
             Source::Npm(package) => {
-                let installed = package.install()?;
+                let installed = package.install_for_project()?;
                 let own = own_files::of_package(&installed.folder, installed.node_modules)?;
                 (installed.folder, Some(format!("{}@{}", package.name, installed.version)), own)
             }

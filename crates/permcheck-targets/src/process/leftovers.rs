@@ -9,6 +9,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
 
+/// The path of a unix socket has at most 103 bytes on macOS, and subjects make some in their folder.
+const LONGEST_PARENT: usize = 60;
+
 static LIFELINES: Mutex<Vec<Weak<Lifeline>>> = Mutex::new(Vec::new());
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -51,12 +54,14 @@ struct Folder(String);
 
 impl Scratch {
     pub fn new() -> Result<Scratch> {
-        let is_plain =
-            |path: &str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        let is_usable = |path: &str| {
+            path.len() <= LONGEST_PARENT
+                && path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+        };
         let preferred = std::env::temp_dir()
             .canonicalize()
             .ok()
-            .filter(|path| path.to_str().is_some_and(is_plain));
+            .filter(|path| path.to_str().is_some_and(is_usable));
         let parent = preferred.map_or_else(|| Path::new("/tmp").canonicalize(), Ok)?;
         let mut folders = FOLDERS.lock().unwrap();
         let private = std::fs::Permissions::from_mode(0o700);

@@ -1,13 +1,15 @@
 //! Starts a service for one policy, or finds one that is running.
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use permcheck_core::Rule;
 use permcheck_harness::disk;
 use serde_json::json;
+use tokio::net::TcpSocket;
 
 use super::Kind;
 use crate::health::within;
@@ -129,12 +131,10 @@ impl Launcher {
             self.address.has(placeholder)
                 || self.env.values().any(|value| value.contains(placeholder))
         };
-        let endpoint = match self.kind {
-            Kind::Gateway if names("{port}") => {
-                Endpoint::Http(HttpClient::new(&format!("http://127.0.0.1:{port}"), &self.route)?)
-            }
+        let mut candidates = match self.kind {
+            Kind::Gateway if names("{port}") => self.loopback_endpoints(reservation.port)?,
             Kind::Gateway => bail!("a gateway's command needs {{port}}"),
-            Kind::Daemon if names("{socket}") => Endpoint::Socket(socket.into()),
+            Kind::Daemon if names("{socket}") => vec![Endpoint::Socket(socket.into())],
             Kind::Daemon => {
                 let hook = Instance::at(Endpoint::Hook { command, env });
                 return Ok(Instance { _scratch: Some(scratch), ..hook });
@@ -146,17 +146,28 @@ impl Launcher {
         let mut process = Process::spawn(launched, None)?;
         let _stdout = process.stdout.take().map(Tail::follow);
         let listening = within(START_LIMIT, async {
-            while endpoint.connect().await.is_err() {
+            let start = Instant::now();
+            loop {
+                for (position, endpoint) in candidates.iter().enumerate() {
+                    if endpoint.connect().await.is_ok() {
+                        return Ok(position);
+                    }
+                }
+                // A quick start is noticed at once, and a slow one is not slowed further.
+                let pause = (start.elapsed() / 20).min(Duration::from_millis(5));
                 ensure!(
-                    tokio::time::timeout(Duration::from_millis(5), process.wait()).await.is_err(),
+                    tokio::time::timeout(pause, process.wait()).await.is_err(),
                     "it ended before it listened"
                 );
             }
-            Ok(())
         });
-        if let Err(error) = listening.await {
-            return Err(process.blame(error).await.context(format!("{} did not start", words[0])));
-        }
+        let endpoint = match listening.await {
+            Ok(position) => candidates.swap_remove(position),
+            Err(error) => {
+                let error = process.blame(error).await;
+                return Err(error.context(format!("{} did not start", words[0])));
+            }
+        };
         Ok(Instance {
             endpoint,
             process: Some(process),
@@ -164,6 +175,21 @@ impl Launcher {
             _scratch: Some(scratch),
             _reservation: Some(reservation),
         })
+    }
+
+    /// Where a gateway may come to listen. For Node, `localhost` is often only `::1`.
+    fn loopback_endpoints(&self, port: u16) -> Result<Vec<Endpoint>> {
+        let ipv6 = SocketAddr::from((Ipv6Addr::LOCALHOST, port));
+        // A reservation covers only IPv4, and a stranger must not answer in the gateway's place.
+        let probe = TcpSocket::new_v6().and_then(|probe| {
+            probe.set_reuseaddr(true)?;
+            probe.bind(ipv6)
+        });
+        let addresses = [(Ipv4Addr::LOCALHOST, port).into()].into_iter();
+        let endpoint = |address: SocketAddr| {
+            Ok(Endpoint::Http(HttpClient::new(&format!("http://{address}"), &self.route)?))
+        };
+        addresses.chain(probe.is_ok().then_some(ipv6)).map(endpoint).collect()
     }
 
     async fn reach(&self, address: &str) -> Result<Instance> {

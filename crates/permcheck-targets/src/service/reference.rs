@@ -42,6 +42,7 @@ pub fn read_rules(file: &Path) -> Result<Option<Vec<Rule>>> {
                 error.line_display(),
                 error.kind().to_string(),
             )
+            .traced_in(&text)
         })?
         .rules)
 }
@@ -110,6 +111,9 @@ impl Answerer for Gateway {
             && path.is_some_and(|path| !self.wire.path.is_empty() && path != self.wire.path)
         {
             return refuse(404, "there is no such route");
+        }
+        if let Some(pointer) = self.wire.missing_in(&request).filter(|_| !is_output) {
+            return refuse(400, &format!("the request has no string at {pointer}"));
         }
         let delivery = match (
             self.fault,

@@ -7,10 +7,11 @@ pub mod server;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use permcheck_core::Effect;
 use permcheck_core::template::Template;
 use permcheck_core::tools::Call;
+use permcheck_harness::disk;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -44,6 +45,19 @@ pub struct Wire {
     tools: BTreeMap<String, String>,
     #[serde(default)]
     arguments: BTreeMap<String, String>,
+    /// The JSON pointers at which a request must have a string, besides the tool's name.
+    #[serde(default)]
+    required: Vec<String>,
+    #[serde(default)]
+    help: Help,
+}
+
+/// What the author of a service can do about a reply that cannot be used.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Help {
+    no_decision: Option<String>,
+    unknown_word: Option<String>,
 }
 
 /// Where a call is made.
@@ -76,13 +90,15 @@ impl Wire {
             .with_context(|| unknown(name))?;
         if let Some(base) = table.remove("extends") {
             let base = base.as_str().unwrap_or_default();
-            table = table_in(&built_in, base)
-                .with_context(|| unknown(base))?
-                .into_iter()
-                .chain(table)
-                .collect();
+            let mut defaults = table_in(&built_in, base).with_context(|| unknown(base))?;
+            if table.contains_key("request") {
+                // These are places in the request that is being replaced.
+                defaults.remove("required");
+            }
+            table = defaults.into_iter().chain(table).collect();
         }
-        let wire = table.try_into().map_err(anyhow::Error::from).and_then(Wire::validated);
+        let wire = table.try_into().map_err(|error| anyhow!(disk::toml_message(&error)));
+        let wire = wire.and_then(Wire::validated);
         Ok(Wire { name: name.into(), ..wire.with_context(|| format!("in the wire {name:?}"))? })
     }
 
@@ -173,6 +189,12 @@ impl Wire {
         Some(call)
     }
 
+    /// The first of the required places at which `request` has no string.
+    pub fn missing_in(&self, request: &Value) -> Option<&str> {
+        let mut pointers = self.required.iter().map(String::as_str);
+        pointers.find(|pointer| !request.pointer(pointer).is_some_and(Value::is_string))
+    }
+
     pub fn token_in<'r>(&self, request: &'r Value) -> Option<&'r str> {
         self.request.find("token", request)?.as_str()
     }
@@ -217,9 +239,15 @@ impl Wire {
                 .iter()
                 .find_map(|(pointer, words)| words.get(reply.pointer(pointer)?.as_str()?).copied())
         };
-        match self.reply.find("decision", &reply) {
-            None => old().or(self.silence).context("it has no decision"),
-            Some(word) => self.effect_of(word).context("its decision is none of the wire's words"),
-        }
+        let (effect, fault, help) = match self.reply.find("decision", &reply) {
+            None => (old().or(self.silence), "it has no decision", &self.help.no_decision),
+            Some(word) => (
+                self.effect_of(word),
+                "its decision is none of the wire's words",
+                &self.help.unknown_word,
+            ),
+        };
+        effect
+            .with_context(|| help.as_ref().map_or(fault.into(), |help| format!("{fault}; {help}")))
     }
 }

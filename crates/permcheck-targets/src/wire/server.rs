@@ -16,6 +16,9 @@ use super::delivery::{Delivery, Manner};
 use crate::process::Lines;
 use crate::{Task, http};
 
+/// AuthZEN wants this header of a request in its response, and it harms no other wire.
+const REQUEST_ID: &str = "x-request-id";
+
 pub struct Question<'a> {
     /// Absent without HTTP.
     pub path: Option<&'a str>,
@@ -40,10 +43,14 @@ pub fn over_http(listener: TcpListener, answerer: Arc<dyn Answerer>) -> Task {
             body: request.body(),
         };
         let delivery = answerer.answer(question);
+        let request_id = request.headers().get(REQUEST_ID).cloned();
         async move {
             delivery.wait().await;
             let mut response = http::response("application/json", delivery.body.clone());
             *response.status_mut() = StatusCode::from_u16(delivery.status)?;
+            if let Some(id) = request_id {
+                response.headers_mut().insert(REQUEST_ID, id);
+            }
             match delivery.manner {
                 Manner::Whole => {}
                 Manner::Cut => bail!("an injected fault"),

@@ -12,6 +12,8 @@ mod fuzz;
 mod host;
 mod ledger;
 mod limits;
+mod messages;
+mod npm;
 mod plugins;
 mod policy;
 mod reporting;

@@ -27,10 +27,10 @@ fn check_mutant(transport: &str, mistake: &str, options: &[&str]) -> Run {
 }
 
 /// A server that has printed its first line, and is killed on drop.
-struct Server(Child, String);
+pub struct Server(Child, pub String);
 
 impl Server {
-    fn start(command: &mut Command) -> Server {
+    pub fn start(command: &mut Command) -> Server {
         let (reader, writer) = std::io::pipe().unwrap();
         let child = command
             .stdin(Stdio::piped())
@@ -188,6 +188,29 @@ fn serve_refuses_a_body_past_the_limit_and_goes_on() {
         stream.write_all((head + &body).as_bytes()).unwrap();
         let reply = BufReader::new(stream).lines().next().unwrap().unwrap();
         assert_eq!(reply.split(' ').nth(1), Some(status));
+    }
+}
+
+#[test]
+fn serve_wants_what_authzen_requires_and_echoes_the_request_id() {
+    let project = Project::new(&[("opencode.json", CONFIG)]);
+    let server = Server::serve(&project, &["--http", "0", "--wire", "authzen"]);
+    let whole = serde_json::json!({
+        "subject": { "type": "agent", "id": "a" },
+        "action": { "name": "bash" },
+        "resource": { "type": "tool_call", "id": "git log" },
+    });
+    for (left_out, status) in [("", 200), ("subject", 400), ("action", 400), ("resource", 400)] {
+        let mut request = whole.clone();
+        request.as_object_mut().unwrap().remove(left_out);
+        let body = request.to_string();
+        let mut stream = TcpStream::connect(server.1.trim_start_matches("http://")).unwrap();
+        let head = "POST /access/v1/evaluation HTTP/1.1\r\nconnection: close\r\nX-Request-ID: r-7";
+        write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let reply = std::io::read_to_string(stream).unwrap();
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{left_out}: {reply}");
+        assert!(reply.contains("x-request-id: r-7\r\n"), "{reply}");
+        assert!(reply.ends_with(&format!(r#"{{"decision":{}}}"#, status == 200)), "{reply}");
     }
 }
 

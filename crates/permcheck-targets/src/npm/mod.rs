@@ -1,17 +1,15 @@
 //! Installs npm packages into a per-user cache, without running their scripts.
 
+mod client;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::str::FromStr;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use semver::Version;
 
-use crate::block_on;
-use crate::process::Process;
-
-const NPM_LIMIT: Duration = Duration::from_secs(900);
+use client::Client;
 
 /// A subject on disk, or one to install.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,68 +74,56 @@ pub struct Installed {
 }
 
 impl Package {
+    /// Installs it by the user's own npm settings. A checkout that is being vetted thus has no say
+    /// in where the hosts that judge it come from.
     pub fn install(&self) -> Result<Installed> {
+        self.install_with(&Client::default())
+    }
+
+    /// Installs it by the `.npmrc` of the current project too, which may name a private registry.
+    pub fn install_for_project(&self) -> Result<Installed> {
+        self.install_with(&Client::of_project()?)
+    }
+
+    fn install_with(&self, client: &Client) -> Result<Installed> {
         let cache = cache_folder()?.join("npm");
-        fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+        let unwritable = || {
+            let cache = cache.display();
+            format!("cannot write to the cache {cache}; set PERMCHECK_CACHE to another folder")
+        };
+        fs::create_dir_all(&cache).with_context(unwritable)?;
         let cache = cache.canonicalize()?;
-        let version = self.exact_version(&cache)?;
+        let version = self.exact_version(client, &cache)?.to_string();
         let spec = format!("{}@{version}", self.name);
-        let key = spec.replace('/', "+");
+        let key = spec.replace('/', "+") + &client.cache_suffix()?;
         let root = cache.join(&key);
-        if !root.exists() {
+        let download = || {
             // The lock spares a second download. The rename makes an install whole or absent.
-            let lock = File::create(cache.join(format!("{key}.lock")))?;
+            let lock = File::create(cache.join(format!("{key}.lock"))).with_context(unwritable)?;
             lock.lock()?;
             if !root.exists() {
                 eprintln!("installing {spec} into {}", cache.display());
                 let partial = cache.join(format!("{key}.partial"));
                 let _ = fs::remove_dir_all(&partial);
-                fs::create_dir(&partial)?;
-                fs::write(partial.join("package.json"), "{}")?;
-                let install = [
-                    "install",
-                    "--ignore-scripts",
-                    "--no-audit",
-                    "--no-fund",
-                    "--include=optional",
-                ];
-                npm(&partial, &[&install[..], &["--prefix", ".", &spec]].concat())
-                    .with_context(|| format!("cannot install {spec}"))?;
+                fs::create_dir(&partial).with_context(unwritable)?;
+                client.install(&spec, &partial)?;
                 fs::rename(&partial, &root)?;
             }
+            anyhow::Ok(())
+        };
+        if !root.exists() {
+            download().with_context(|| format!("cannot install {spec}"))?;
         }
         let node_modules = root.join("node_modules");
         Ok(Installed { folder: node_modules.join(&self.name), node_modules, version })
     }
 
-    fn exact_version(&self, folder: &Path) -> Result<String> {
-        let numbers: Vec<_> =
-            self.version.split(['-', '+']).next().unwrap_or_default().split('.').collect();
-        if numbers.len() == 3 && numbers.iter().all(|number| number.parse::<u64>().is_ok()) {
-            return Ok(self.version.clone());
-        }
-        let spec = format!("{}@{}", self.name, self.version);
-        let answer = npm(folder, &["view", "--json", &spec, "version"])
-            .with_context(|| format!("cannot find {spec}"))?;
-        let answer: serde_json::Value = serde_json::from_str(&answer).unwrap_or_default();
-        let newest = answer.as_array().and_then(|versions| versions.last()).unwrap_or(&answer);
-        let version = newest.as_str().with_context(|| format!("no version matches {spec}"))?;
-        let checked: Package =
-            format!("{}@{version}", self.name).parse().map_err(anyhow::Error::msg)?;
-        Ok(checked.version)
+    fn exact_version(&self, client: &Client, cache: &Path) -> Result<Version> {
+        self.version.parse().or_else(|_| {
+            let spec = format!("{}@{}", self.name, self.version);
+            client.highest_version(&spec, cache).with_context(|| format!("cannot find {spec}"))
+        })
     }
-}
-
-fn npm(folder: &Path, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new("npm");
-    command.args(arguments).arg("--loglevel=error").current_dir(folder);
-    block_on(async {
-        let output = Process::spawn(command, None)?.output(b"", NPM_LIMIT).await?;
-        if output.code != 0 {
-            bail!("npm exited with status {}\n{}", output.code, output.stderr);
-        }
-        Ok(output.stdout)
-    })
 }
 
 pub fn cache_folder() -> Result<PathBuf> {
