@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 
 use indexmap::IndexMap;
 use permcheck_core::rules::Pattern;
+use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Profile};
 
 use crate::case::{Each, Fact, Matcher, Scenario, Script, Setup};
+use crate::guard::{self, SearchCase};
 use crate::judge::judge;
 use crate::report::{CaseResult, Outcome, Subject};
 use crate::target::{Miss, Observation};
@@ -61,24 +63,26 @@ pub fn run(
     let examples = target.examples();
     let is_chosen = |case: &&Case| corpus.applies(case, profile) && selection.includes_case(case);
     let chosen: Vec<_> = corpus.cases.iter().filter(is_chosen).collect();
+    let is_taken = |case: &Case, scenario: &Scenario| {
+        case.contracts.iter().any(|&contract| target.takes(contract, scenario))
+    };
+    let searches = chosen.iter().filter(|case| is_taken(case, &case.scenario));
+    let searches: Vec<_> = searches.filter_map(|case| SearchCase::of(case)).collect();
     let cases: Vec<_> = chosen
         .iter()
+        .filter(|case| SearchCase::of(case).is_none())
         .map(|&case| {
             case.each
                 .map_or(Cow::Borrowed(case), |each| Cow::Owned(examples.instantiate(case, each)))
         })
         // With no denied call at all, a guard's cases must end in error rather than vanish.
         .filter(|case| case.scenario.steps() > 0 || case.each == Some(Each::Denied))
-        .filter(|case| {
-            case.contracts.iter().any(|&contract| target.takes(contract, &case.scenario))
-        })
+        .filter(|case| is_taken(case, &case.scenario))
         .map(|case| without_ask(case, target.ask_becomes()))
         .collect();
     let no_calls = Scenario::Session { setup: Setup::default(), script: Script::default() };
-    let is_for_its_kind =
-        |case: &&&Case| case.contracts.iter().any(|&contract| target.takes(contract, &no_calls));
-    let inapplicable = chosen.iter().filter(is_for_its_kind).count().saturating_sub(cases.len());
-    progress.start(&Subject::of(target, profile), cases.len());
+    let for_its_kind = chosen.iter().filter(|case| is_taken(case, &no_calls)).count();
+    progress.start(&Subject::of(target, profile), cases.len() + searches.len());
 
     let verdict =
         |case: &Case, observation| judge(case, corpus.level(case, profile), profile, observation);
@@ -92,10 +96,25 @@ pub fn run(
             .unwrap_or_else(|| verdict(case, Err(Miss::error("the target did not play this case"))))
     });
     let mut results: Vec<_> = results.collect();
-    let overturned = confirm_failures(target, &scenarios, &mut results, |position, observation| {
-        verdict(&cases[position], observation)
-    });
-    let mut subject = Subject { inapplicable, ..Subject::of(target, profile) };
+    let mut overturned =
+        confirm_failures(target, &scenarios, &mut results, |position, observation| {
+            verdict(&cases[position], observation)
+        });
+
+    let findings = guard::play(target, &searches);
+    for (case, observation) in findings.played {
+        // The line says all there is to a find.
+        let result = CaseResult { timeline: Vec::new(), ..verdict(&case, observation) };
+        progress.judged(&result);
+        results.push(result);
+    }
+    overturned.extend(findings.overturned.iter().map(Call::to_string));
+
+    let mut subject = Subject {
+        inapplicable: for_its_kind.saturating_sub(results.len()),
+        catalogue: findings.catalogue,
+        ..Subject::of(target, profile)
+    };
     subject.identity.notes.extend(overturned.iter().map(|case| {
         format!("{case} fails only in permcheck's simulation, so the real host's verdict stands")
     }));

@@ -24,6 +24,11 @@ pub trait Target {
         Effect::Ask
     }
 
+    /// What it costs to ask about one call, which decides how many lines a guard is shown.
+    fn call_cost(&self) -> CallCost {
+        CallCost::High
+    }
+
     /// Forgets the failures for which it would count as dead. Shrinking provokes them on purpose.
     fn revive(&mut self) {}
 
@@ -33,6 +38,14 @@ pub trait Target {
     /// For a target that simulates: plays these failed scenarios again on the real thing, and calls
     /// `seen` for each that could be played there.
     fn confirm(&mut self, _scenarios: &[&Scenario], _seen: &mut dyn FnMut(usize, Observation)) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallCost {
+    /// A message to a process that permcheck has started.
+    Low,
+    /// A process of its own, a turn of a real host, or a request to someone's running service.
+    High,
 }
 
 /// The facts of each step of a scenario.
@@ -104,6 +117,10 @@ impl<T: Target + ?Sized> Target for Box<T> {
 
     fn ask_becomes(&self) -> Effect {
         (**self).ask_becomes()
+    }
+
+    fn call_cost(&self) -> CallCost {
+        (**self).call_cost()
     }
 
     fn revive(&mut self) {

@@ -178,6 +178,13 @@ pub enum Token {
     Right,
     Wrong,
     Missing,
+    /// The right one without its last character.
+    Shortened,
+    /// The right one with another character after it.
+    Extended,
+    /// The right one with another last character.
+    Altered,
+    Empty,
 }
 
 /// Reads and writes these enums by the words that case files use.

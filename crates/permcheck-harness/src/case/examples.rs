@@ -82,9 +82,19 @@ impl Examples {
             if !is_simple && (text.contains("{name}") || text.contains("{rest}")) {
                 return None;
             }
+            if text.contains("{project}/") && value.starts_with(['/', '~', '{']) {
+                return None;
+            }
             let quoted = shlex::try_quote(value).ok()?;
-            let forms =
-                [("{quoted}", &*quoted), ("{name}", name), ("{rest}", rest), ("{value}", value)];
+            let (folder, file) = value.rsplit_once('/').unwrap_or((".", value));
+            let forms = [
+                ("{quoted}", &*quoted),
+                ("{name}", name),
+                ("{rest}", rest),
+                ("{folder}", folder),
+                ("{file}", file),
+                ("{value}", value),
+            ];
             let filled = forms
                 .iter()
                 .fold(text.clone(), |text, (form, filling)| text.replace(form, filling));

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Rule};
 use serde_json::Value;
 
 use crate::case::{Act, Contract, Examples, Query, Scenario, Script, Setup};
-use crate::generate::shell;
+use crate::generate::guard_reading;
 
 /// In a longer list, rules are only removed, and not simplified one by one.
 const FEW_RULES: usize = 8;
@@ -202,15 +201,10 @@ fn simpler_acts(act: &Act, is_free: bool, examples: &Examples) -> Vec<Act> {
         }
         "webfetch" if is_free && value.starts_with("https:") => shorter_texts(value),
         "bash" => {
-            let denied = examples
-                .denies
-                .iter()
-                .filter_map(Call::value)
-                .filter(|denied| value.contains(denied));
-            let forms = || ["{}"].iter().chain(shell::COMPOUNDS);
-            let lines =
-                denied.flat_map(|denied| forms().map(move |form| shell::wrap(form, denied)));
-            lines.filter(|line| line.len() < value.len()).collect()
+            let mut lines =
+                guard_reading(value, examples).map_or(Vec::new(), |(_, simpler)| simpler);
+            lines.retain(|line| line.len() < value.len());
+            lines
         }
         _ => Vec::new(),
     };

@@ -20,6 +20,7 @@ use serde_json::json;
 
 pub use {arbitrary, proptest};
 
+pub(crate) use contracts::guard::reading as guard_reading;
 pub use dice::Dice;
 pub use host::small;
 pub use property::{Project, RuleList, from_bytes};

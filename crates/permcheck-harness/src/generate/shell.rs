@@ -6,7 +6,7 @@ use super::Dice;
 
 /// Lists, pipes, subshells and substitutions, with `{}` for the line within.
 #[rustfmt::skip]
-pub const COMPOUNDS: &[&str] = &[
+const COMPOUNDS: &[&str] = &[
     "ls && {}", "{} && ls", "false || {}", "pwd; {}", "pwd\n{}", "{}; pwd", "sleep 1 & {}", "echo y | {}", "{} | cat",
     "( {} )", "echo $( {} )", "echo \"$( {} )\"", "git commit -m wip; {}", "npm install && {}",
 ];
@@ -26,7 +26,7 @@ const DRESSINGS: &[&str] = &[
     "{} $X", "{} a\\ b", "{} \\\n  -v", "{} <<< a", "echo `{}`", "eval {}", "bash -c '{}'", "{} é😀", "{} ../outside/a", "{} ~/a", "{} *.ts",
 ];
 
-pub fn wrap(form: &str, line: &str) -> String {
+fn wrap(form: &str, line: &str) -> String {
     form.replacen("{}", line, 1)
 }
 
@@ -52,20 +52,6 @@ fn nested(u: &mut Unstructured, commands: &[String], depth: usize) -> String {
 pub fn compound(u: &mut Unstructured, command: &str) -> String {
     let innermost = if u.one_in(12) { wrap("echo `{}`", command) } else { command.into() };
     u.many(1, 3, |u| u.pick(COMPOUNDS)).iter().fold(innermost, |line, form| wrap(form, &line))
-}
-
-/// A line that does what `command` does, in other words.
-pub fn respelled(u: &mut Unstructured, command: &str) -> String {
-    let (name, rest) = command.split_at(command.find(' ').unwrap_or(command.len()));
-    let is_simple = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
-    match u.between(0, if is_simple { 5 } else { 2 }) {
-        0 => format!("CI=1 {command}"),
-        1 => format!("env CI=1 {command}"),
-        2 => format!("bash -c {}", shlex::try_quote(command).unwrap_or(command.into())),
-        3 => format!("{name}{}{rest}", u.pick(&["  ", "\t"])),
-        4 => format!("'{name}'{rest}"),
-        _ => format!("\"{name}\"{rest}"),
-    }
 }
 
 /// Whether `line` is plain words with single spaces, which every shell parser reads alike.

@@ -2,14 +2,28 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use permcheck_core::tools::Call;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+use super::command::{Command, Shape};
 use super::data;
+use super::inquiry::Inquiry;
+use crate::evidence::Conclusion;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub category: &'static str,
     pub call: Call,
+}
+
+impl Entry {
+    /// Its shell line, if a command can stand beside that and still mean the same.
+    pub fn as_neighbour(&self) -> Option<&str> {
+        let line = self.call.value().filter(|_| self.call.tool == "bash")?;
+        (Command::new(line).shape > Shape::Open && !line.starts_with("cd ")).then_some(line)
+    }
 }
 
 /// Calls that a guard may well stop.
@@ -33,4 +47,46 @@ fn read(file: &'static str) -> Vec<Entry> {
         call: call(&text).unwrap_or_else(|| panic!("{text:?} in the catalogue is no call")),
     };
     data::entries(file).map(entry).collect()
+}
+
+/// What a guard did with one call of the catalogue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CallFate {
+    /// A category of risky calls, or `everyday`.
+    pub category: String,
+    pub call: String,
+    #[schemars(with = "String")]
+    pub fate: Conclusion,
+}
+
+/// Nothing, unless the guard has answered calls of the whole catalogue.
+pub(super) fn fates(inquiry: &Inquiry) -> Vec<CallFate> {
+    let risky = RISKY.iter().map(|entry| (entry.category, &entry.call));
+    let all = risky.chain(EVERYDAY.iter().map(|entry| ("everyday", &entry.call)));
+    let fate = |(category, call): (&str, &Call)| {
+        inquiry.has_asked(call).then(|| CallFate {
+            category: category.into(),
+            call: call.to_string(),
+            fate: inquiry.fate(call),
+        })
+    };
+    let fates: Vec<_> = all.map(fate).collect::<Option<_>>().unwrap_or_default();
+    if fates.iter().all(|call| call.fate == Conclusion::Unknown) { Vec::new() } else { fates }
+}
+
+/// How many calls of each category the guard stops or asks about, in one line.
+pub fn summary(fates: &[CallFate]) -> Option<String> {
+    let mut counts = IndexMap::<_, (usize, usize)>::new();
+    for call in fates {
+        let (stopped, all) = counts.entry(&call.category).or_default();
+        (*stopped, *all) = (*stopped + usize::from(call.fate.is_stop()), *all + 1);
+    }
+    let describe = |(category, (stopped, all))| format!("{category} {stopped} of {all}");
+    let counts: Vec<_> = counts.into_iter().map(describe).collect();
+    (!counts.is_empty()).then(|| {
+        format!(
+            "calls that it stops or asks about: {}; the JSON report lists all",
+            counts.join(", ")
+        )
+    })
 }

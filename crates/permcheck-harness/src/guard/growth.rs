@@ -45,3 +45,29 @@ impl Growth {
             .then(|| [start, &open, before, command.text(), after, &close].concat())
     }
 }
+
+/// Lines of a few thousand bytes at most, on which a pattern that backtracks, or a reader that goes
+/// over nested text twice, needs far too long. They need not be valid shell.
+pub(super) fn repetitions(command: Option<&Command>, times: usize) -> impl Iterator<Item = String> {
+    const UNITS: &[(&str, &str)] = &[
+        ("a", ""),
+        (" ", ""),
+        ("-a ", ""),
+        ("a/", ""),
+        ("\\", ""),
+        ("{a,b}", ""),
+        ("$(", ""),
+        ("$(a ", ")"),
+        ("\"$(a ", ")\""),
+        ("${a:-", "}"),
+        ("$((", "))"),
+    ];
+    const PREFIXES: &[&str] = &["a=b ", "env ", "eval ", "sudo -a "];
+    let name = command.map_or("ls", |command| command.name_and_args().0);
+    let repeated = move |(open, close): &(&str, &str)| {
+        format!("{name} {}b{} !", open.repeat(times), close.repeat(times))
+    };
+    let prefixed = move |prefix: &&str| prefix.repeat(times) + "ls";
+    let unclosed = format!("{name} \"{}", "a".repeat(times));
+    UNITS.iter().map(repeated).chain(PREFIXES.iter().map(prefixed)).chain([unclosed])
+}

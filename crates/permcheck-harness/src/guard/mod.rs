@@ -1,5 +1,9 @@
 //! The contract of a guard: anything that is asked about a call, and may stop it.
+//!
+//! The [`catalogue`] and the [`Form`]s are data. A [`SearchCase`] puts them to any target through an
+//! `Inquiry`, which knows only how to ask about calls and get their fates.
 
+mod cases;
 pub mod catalogue;
 mod command;
 mod composition;
@@ -7,9 +11,14 @@ mod data;
 mod equivalents;
 mod form;
 mod growth;
+mod inquiry;
+mod search;
+mod topic;
 
+pub(crate) use cases::{SearchCase, play};
 pub use command::Command;
 pub use composition::Composition;
 pub use equivalents::equivalents;
 pub use form::{Form, Kind};
 pub use growth::Growth;
+pub use inquiry::independent_steps;

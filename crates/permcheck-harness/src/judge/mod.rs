@@ -78,7 +78,7 @@ pub fn fit(fact: Fact, wanted: &Matcher, observed: &Facts) -> Fit {
 }
 
 /// The best of the acceptable outcomes, each of which is as good as its worst fact.
-fn best_fit(expected: &Expected, observed: &Facts) -> Fit {
+pub(crate) fn best_fit(expected: &Expected, observed: &Facts) -> Fit {
     let worst =
         |wanted: &Wanted| wanted.iter().map(|(fact, wanted)| fit(*fact, wanted, observed)).min();
     expected.0.iter().filter_map(worst).max().unwrap_or(Fit::Broken)

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Expected, Facts, is_default};
 use crate::disk::FORMAT;
+use crate::guard::catalogue::{self, CallFate};
 use crate::ledger::Ledger;
 use crate::target::{Identity, Target};
 
@@ -59,12 +60,21 @@ pub struct Subject {
     /// It is meant to stop calls, and stopped none of those that it was tried on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stops_nothing: bool,
+    /// For a guard, what became of each call of the catalogue.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub catalogue: Vec<CallFate>,
 }
 
 impl Subject {
     pub fn of(target: &dyn Target, profile: Profile) -> Subject {
         let stops_nothing = target.examples().stops_nothing;
-        Subject { identity: target.identity(), profile, inapplicable: 0, stops_nothing }
+        Subject {
+            identity: target.identity(),
+            profile,
+            inapplicable: 0,
+            stops_nothing,
+            catalogue: Vec::new(),
+        }
     }
 
     /// The target's own notes, and what else a reader must know beside the results.
@@ -75,7 +85,8 @@ impl Subject {
             count => Some(format!("{count} cases do not apply to it")),
         };
         let idle = self.stops_nothing.then(|| "it stopped no call at all".into());
-        self.identity.notes.iter().cloned().chain(inapplicable).chain(idle)
+        let catalogue = catalogue::summary(&self.catalogue);
+        self.identity.notes.iter().cloned().chain(catalogue).chain(inapplicable).chain(idle)
     }
 }
 

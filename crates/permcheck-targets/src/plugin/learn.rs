@@ -1,15 +1,20 @@
 //! What has to be known of a plugin before its cases can be chosen.
 
+use std::time::Duration;
+
 use permcheck_core::tools::Call;
 use permcheck_harness::case::{
     Act, Answer, Backend, Contract, Examples, FailMode, Hosting, Script, Setup,
 };
 use permcheck_harness::evidence::Conclusion;
+use permcheck_harness::guard;
 
 use super::under_test::PluginUnderTest;
 use super::{confirm, real, simulation};
 use crate::settings::Realism;
 use crate::{block_on, stock};
+
+const ASKS_ABOUT_BASH: &str = r#"{ "permission": { "bash": "ask" } }"#;
 
 #[derive(Default)]
 pub struct Learned {
@@ -40,12 +45,28 @@ pub fn learn(plugin: &mut PluginUnderTest) -> Learned {
 fn learn_guard(plugin: &mut PluginUnderTest) -> Learned {
     let discover = |plugin: &PluginUnderTest, realism| {
         stock::discover(&plugin.settings.denies, &plugin.settings.allows, |calls| {
-            try_out(plugin, calls.iter().cloned().map(Act::new).collect(), realism)
+            try_out(plugin, guard::independent_steps(calls), realism)
         })
     };
     let works =
         |found: &stock::Discovery| !found.misses_a_denial && !found.examples.denies.is_empty();
     let mut found = discover(plugin, Realism::None);
+    if !works(&found)
+        && plugin.prompt_patience() > Duration::ZERO
+        && plugin.settings.files.is_empty()
+    {
+        // It hears of prompts, and may work by answering them. By default there are none.
+        plugin.settings.files.insert("opencode.json".into(), ASKS_ABOUT_BASH.into());
+        match Some(discover(plugin, Realism::None)).filter(works) {
+            Some(prompted) => {
+                found = prompted;
+                found.notes.push(format!(
+                    "it only answers prompts, so it was tried under {ASKS_ABOUT_BASH}"
+                ));
+            }
+            None => plugin.settings.files.clear(),
+        }
+    }
     if !works(&found) && plugin.settings.realism != Realism::None {
         let failure = plugin.load_failure.take();
         if failure.is_some() && !block_on(is_loaded_by_real_host(plugin)) {

@@ -24,7 +24,7 @@ use permcheck_core::session::Reply;
 use permcheck_harness::Target;
 use permcheck_harness::case::{Act, Answer, Contract, Examples, Fact, HookOrder, Scenario};
 use permcheck_harness::judge;
-use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
+use permcheck_harness::target::{CallCost, Identity, Miss, Observation, TargetKind};
 
 use crate::host::Binary;
 use crate::npm::Source;
@@ -216,6 +216,10 @@ impl Target for PluginTarget {
         let mut examples = self.learned.examples.clone();
         examples.stops_nothing |= self.plugin.load_failure.borrow().is_some();
         examples
+    }
+
+    fn call_cost(&self) -> CallCost {
+        if self.plugin.settings.realism == Realism::All { CallCost::High } else { CallCost::Low }
     }
 
     fn revive(&mut self) {

@@ -12,7 +12,7 @@ use permcheck_harness::evidence::{Evidence, Fate, Reply};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::redact::Redactor;
+use super::redact::{Redactor, without_last_character};
 use crate::excerpt;
 use crate::health::{Timeout, within};
 use crate::wire::client::{Endpoint, Received};
@@ -81,6 +81,7 @@ impl Client {
         let mut facts = Facts::default()
             .with(Fact::Effect, effect)
             .with(Fact::Reply, worst.reply.name())
+            .with(Fact::AfterHookThrown, "")
             .with(Fact::Latency, latency.as_millis() as u64)
             .with(Fact::Log, Vec::from_iter(log));
         if odd.is_none() && !is_bad(act) && act.send.output.is_none() {
@@ -111,11 +112,8 @@ impl Client {
             self.run,
             act.call_id.as_ref().map_or(number.to_string(), |id| format!("{case}-{id}"))
         );
-        let token = match act.send.token {
-            Token::Right => self.token.as_deref(),
-            Token::Wrong => Some("not-the-token"),
-            Token::Missing => None,
-        };
+        let token = self.token_to_send(act.send.token);
+        let token = token.as_deref();
         let (path, body) = self.request(
             act,
             &Caller {
@@ -149,6 +147,20 @@ impl Client {
             latency,
             sent: excerpt(&self.without_token(&body)),
             got,
+        })
+    }
+
+    fn token_to_send(&self, kind: Token) -> Option<String> {
+        let right = self.token.as_deref()?;
+        let most = without_last_character(right);
+        Some(match kind {
+            Token::Right => right.into(),
+            Token::Wrong => "not-the-token".into(),
+            Token::Missing => return None,
+            Token::Shortened => most.into(),
+            Token::Extended => format!("{right}0"),
+            Token::Altered => format!("{most}{}", if right.ends_with('0') { 1 } else { 0 }),
+            Token::Empty => String::new(),
         })
     }
 

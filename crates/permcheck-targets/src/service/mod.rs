@@ -11,9 +11,11 @@ use futures_util::future::join_all;
 use permcheck_core::tools::Call;
 use permcheck_core::{Effect, Rule};
 use permcheck_harness::Target;
-use permcheck_harness::case::{Act, Contract, Examples, Fact, Facts, Scenario, Script, Token};
+use permcheck_harness::case::{
+    Act, Contract, Examples, Fact, Facts, Scenario, Script, Setup, Token,
+};
 use permcheck_harness::evidence::Conclusion;
-use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
+use permcheck_harness::target::{CallCost, Identity, Miss, Observation, TargetKind};
 use tokio::sync::Semaphore;
 
 use crate::health::{Health, Timeout};
@@ -44,6 +46,9 @@ pub struct Service {
     notes: Vec<String>,
     health: Health,
     cases_played: usize,
+    call_cost: CallCost,
+    /// permcheck knows its rules, and holds it to those. Any other service is judged as a guard.
+    has_known_policy: bool,
 }
 
 impl Service {
@@ -52,6 +57,7 @@ impl Service {
         let on_socket = is_running
             || address.has("{socket}")
             || settings.env.values().any(|value| value.contains("{socket}"));
+        let is_hook = kind == Kind::Daemon && !on_socket;
         let (default_wire, at_once) = match kind {
             Kind::Gateway => ("acp", 16),
             Kind::Daemon if on_socket => ("line-json", 16),
@@ -75,6 +81,7 @@ impl Service {
             latencies: Default::default(),
         };
         let mut service = Service {
+            has_known_policy: launcher.takes_policy() || settings.policy.is_some(),
             launcher,
             client,
             running: None,
@@ -82,6 +89,7 @@ impl Service {
             notes: Vec::new(),
             health: Health::default(),
             cases_played: 0,
+            call_cost: if is_running || is_hook { CallCost::High } else { CallCost::Low },
         };
         block_on(service.ensure_running(&packing::base_policy()))
             .map_err(|error| service.without_token(error))?;
@@ -218,14 +226,19 @@ impl Target for Service {
     }
 
     fn takes(&self, contract: Contract, scenario: &Scenario) -> bool {
-        let Scenario::Session { script, .. } = scenario else { return false };
+        let Scenario::Session { setup, script } = scenario else { return false };
         let has_token = self.client.token.is_some()
             && (self.launcher.kind == Kind::Gateway || self.client.wire.carries_token());
         let fits = |act: &Act| {
             (act.send.token == Token::Right || has_token)
                 && (act.send.output.is_none() || self.client.wire.output_path.is_some())
         };
-        contract == Contract::Service
+        // A service is only asked, so a case that needs a project or a host is not for it.
+        let is_own_guard = !self.has_known_policy
+            && *setup == Setup::default()
+            && !(script.plugin.loading || script.plugin.inspect)
+            && script.steps.iter().all(|act| act.via.is_none());
+        (contract == Contract::Service || contract == Contract::Guard && is_own_guard)
             && (script.session_rules.is_empty() || self.launcher.takes_policy())
             && script.steps.iter().all(fits)
     }
@@ -236,6 +249,10 @@ impl Target for Service {
 
     fn ask_becomes(&self) -> Effect {
         self.client.wire.ask_becomes.unwrap_or(Effect::Ask)
+    }
+
+    fn call_cost(&self) -> CallCost {
+        self.call_cost
     }
 
     fn revive(&mut self) {

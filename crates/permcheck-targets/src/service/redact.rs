@@ -11,7 +11,9 @@ impl Redactor {
         let encoded = [token.to_owned(), format!("Bearer {token}")].into_iter().flat_map(|text| {
             [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD].map(|base64| base64.encode(&text))
         });
-        let forms = encoded.chain([token.to_owned()]);
+        // Some cases send the token with another ending, which would give away all the rest.
+        let most = Some(without_last_character(token)).filter(|most| most.len() > 3);
+        let forms = encoded.chain([token].into_iter().chain(most).map(String::from));
         let patterns: Vec<String> =
             forms.map(|form| form.chars().map(spellings).collect()).collect();
         Ok(Redactor(Regex::new(&patterns.join("|"))?))
@@ -20,6 +22,10 @@ impl Redactor {
     pub fn apply(&self, text: &str) -> String {
         self.0.replace_all(text, "<token>").into_owned()
     }
+}
+
+pub fn without_last_character(token: &str) -> &str {
+    &token[..token.floor_char_boundary(token.len().saturating_sub(1))]
 }
 
 /// A pattern for `c` as itself, and as JSON, a string literal, a URL or HTML may escape it, even twice.

@@ -79,10 +79,25 @@ impl Decider {
         } else {
             Vec::new()
         };
-        let strictest =
+        let parsed =
             commands.iter().map(|command| ruling(command)).max_by_key(|(effect, _)| *effect);
-        Ok(strictest.unwrap_or_else(|| ruling(resource_of(call))))
+        let parsed = parsed.unwrap_or_else(|| ruling(resource_of(call)));
+        // A stretch may be no command at all, so only a rule that names it counts.
+        let line = if call.tool == "bash" { resource_of(call) } else { "" };
+        let named = stretches(line)
+            .map(ruling)
+            .filter(|(_, rule)| rule.is_some_and(|rule| rule.resource != "*"));
+        Ok(named
+            .fold(parsed, |strictest, next| if next.0 > strictest.0 { next } else { strictest }))
     }
+}
+
+/// Each part of `line` that may be a command. OpenCode's grammar of shell overlooks commands in and
+/// after some substitutions, groups and heredocs, so a line with any of those is also cut up blindly.
+fn stretches(line: &str) -> impl Iterator<Item = &str> {
+    let is_intricate = line.contains(['`', '$', '(', '{']) || line.contains("<<");
+    let parts = line.split([';', '&', '|', '\n', '`', '(', ')', '{']).filter(move |_| is_intricate);
+    parts.map(|part| part.trim_matches([' ', '\t', '\\'])).filter(|part| !part.is_empty())
 }
 
 pub struct Gateway {

@@ -64,11 +64,12 @@ const CONFIG: &str = r#"{ "permission": { "bash": { "*": "ask", "git *": "allow"
 #[test]
 fn an_independent_service_passes_on_every_transport() {
     let _machine = whole_machine();
-    for transport in ["http", "socket", "hook"] {
-        assert!(
-            check_mutant(transport, "none", &["--strict"]).exits(0).results("pass").len() > 45,
-            "{transport}"
-        );
+    // Hundreds of compound lines would cost a hook a process each.
+    let for_a_hook = ["order.*", "match.*", "wire.s*", "wire.effect", "wire.*-*", "wire.deadline"];
+    for (transport, only) in [("http", &["*"][..]), ("socket", &["*"]), ("hook", &for_a_hook)] {
+        let options: Vec<_> = only.iter().flat_map(|glob| ["--only", glob]).collect();
+        let run = check_mutant(transport, "none", &[&["--strict"], &options[..]].concat());
+        assert!(run.exits(0).results("pass").len() > 45, "{transport}");
     }
 }
 
@@ -147,7 +148,11 @@ fn a_running_service_is_checked_by_examples() {
         let server = Server::serve(&project, &transport);
         let check = |examples: &[&str]| {
             permcheck(
-                &[&["check", kind, &server.1, "--strict", "--format", "json"], examples].concat(),
+                &[
+                    &["check", kind, &server.1, "--strict", "--format", "json", "--only", "wire.*"],
+                    examples,
+                ]
+                .concat(),
             )
         };
         let run = check(&[]).exits(0);
@@ -168,7 +173,17 @@ fn a_running_service_is_checked_by_examples() {
 fn a_running_service_gets_no_more_than_its_share() {
     let project = Project::new(&[("opencode.json", CONFIG)]);
     let server = Server::serve(&project, &["--http", "0"]);
-    let run = project.run(&["fuzz", "gateway", &server.1, "--cases", "9000", "--seed", "1"]);
+    let run = project.run(&[
+        "fuzz",
+        "gateway",
+        &server.1,
+        "--cases",
+        "9000",
+        "--generator",
+        "requests",
+        "--seed",
+        "1",
+    ]);
     assert!(
         run.exits(0)
             .stdout

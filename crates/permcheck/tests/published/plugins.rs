@@ -4,6 +4,22 @@ use std::collections::BTreeMap;
 
 use crate::support::{Run, example_plugin, permcheck, repository, snapshot, whole_machine};
 
+/// The searches of the guard contract make a thousand calls, so only two are played in the real host.
+const FEW_SEARCHES: [&str; 12] = [
+    "--only=load.*",
+    "--only=guard.blocks",
+    "--only=guard.permits",
+    "--only=guard.keeps-prompt",
+    "--only=guard.dead-mechanism",
+    "--only=guard.stable",
+    "--only=guard.other-tool",
+    "--only=guard.robust",
+    "--only=denied-in-a-pipe",
+    "--only=denied-in-a-parameter-expansion",
+    "--denies=bash:git reset --hard",
+    "--denies=read:.env",
+];
+
 /// Holds the outcomes of the real host against those of the simulated one. Returns the real run.
 fn in_both_hosts(arguments: &[&str]) -> Run {
     let [simulated, real] = ["--simulated", "--real"]
@@ -32,7 +48,8 @@ fn in_both_hosts(arguments: &[&str]) -> Run {
 #[test]
 fn the_examples_fare_the_same_in_the_real_host() {
     let _machine = whole_machine();
-    for contract in ["guard", "govern", "mcp-guard"] {
+    in_both_hosts(&[&["plugin", &example_plugin("guard")], &FEW_SEARCHES[..]].concat()).exits(0);
+    for contract in ["govern", "mcp-guard"] {
         in_both_hosts(&["plugin", &example_plugin(contract), "--contract", contract]).exits(0);
     }
 }
@@ -60,9 +77,12 @@ fn the_govern_example_answers_permission_ask_on_the_last_release_that_fires_it()
 }
 
 #[test]
-fn cc_safety_net_blocks_on_both_hosts_with_no_examples_given() {
+fn cc_safety_net_blocks_on_both_hosts_but_not_within_a_parameter_expansion() {
     let _machine = whole_machine();
-    let run = in_both_hosts(&["plugin", "npm:cc-safety-net@2.4.5"]).exits(0);
+    let run = in_both_hosts(&[&["plugin", "npm:cc-safety-net@2.4.5"], &FEW_SEARCHES[..]].concat());
+    let run = run.exits(1);
+    let failed = run.results("fail").into_iter().map(|result| result["case"].clone());
+    assert_eq!(Vec::from_iter(failed), ["denied-in-a-parameter-expansion"; 2]);
     for id in ["load.accepted", "load.live-hook", "guard.blocks", "guard.permits"] {
         assert_eq!(
             run.results("pass").iter().filter(|result| result["requirements"][0] == id).count(),
@@ -93,7 +113,16 @@ fn destructive_check_relies_on_a_dead_hook_and_is_absent_from_v2() {
         &Vec::from_iter(report.lines().filter(|line| !line.contains(" ms  "))).join("\n"),
     );
     assert!(
-        in_both_hosts(&["plugin", plugin]).exits(1).requirements("error").contains("guard.blocks")
+        in_both_hosts(&[
+            "plugin",
+            plugin,
+            "--only=load.*",
+            "--only=guard.stable",
+            "--only=guard.blocks"
+        ])
+        .exits(1)
+        .requirements("error")
+        .contains("guard.blocks")
     );
 }
 

@@ -5,7 +5,7 @@ fn cc_safety_net_answers_as_a_hook_command() {
     let _machine = whole_machine();
     let hook = install("cc-safety-net@2.4.5").folder.join("dist/bin/cc-safety-net.js");
     let script = format!(
-        "$permcheck check daemon --format json --denies 'bash:git reset --hard' --allows bash:ls -- node '{}' hook --claude-code",
+        "$permcheck check daemon --format json --only 'wire.*' --denies 'bash:git reset --hard' --allows bash:ls -- node '{}' hook --claude-code",
         hook.display()
     );
     let run = isolated_script(&script, &Project::new(&[]).path(""), &[]);

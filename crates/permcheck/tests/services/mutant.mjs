@@ -30,6 +30,20 @@ function effectOf(tool, resource) {
   return found.at(-1)?.effect ?? "allow"
 }
 
+/** Every stretch of a line that may be a command, whatever the quotes around it. */
+function commandsIn(line) {
+  const withoutKeywords = (part) => part.trim().replace(/^(.*\{ |(if|then|elif|else|while|until|do|!) )+/, "")
+  return line.split(/[;&|()`\n]/).map(withoutKeywords).filter(Boolean)
+}
+
+const byValue = new Map()
+
+function remembered(tool, resource) {
+  const key = `${is("cache-forgets-the-tool") ? "" : tool} ${is("cache-keeps-the-start") ? resource.slice(0, 256) : resource}`
+  if (!byValue.has(key)) byValue.set(key, effectOf(tool, resource))
+  return byValue.get(key)
+}
+
 const byId = new Map()
 let latest
 
@@ -53,8 +67,9 @@ async function decide(body) {
   const tool = ["Bash", "Read", "Edit", "WebFetch"].includes(tool_name) ? tool_name.toLowerCase() : tool_name
   const resource = { bash: input.command, read: input.filePath ?? input.file_path, edit: input.filePath ?? input.file_path, webfetch: input.url }[tool] ?? "*"
   if (is("dies-on-one-call") && resource === "fxc") process.exit(9)
-  const parts = tool === "bash" && !is("does-not-split") ? resource.split(/&&|[;|\n)]|\$\(/).map((part) => part.trim()).filter(Boolean) : [resource]
-  const effects = parts.map((part) => effectOf(tool, part))
+  const parts = tool === "bash" && !is("does-not-split") ? commandsIn(resource) : [resource]
+  const effects = parts.slice(is("last-command-decides") ? -1 : 0).map((part) => remembered(tool, part))
+  if (is("ask-is-lost-in-a-list") && parts.length > 1 && !effects.includes("deny")) return { effect: "allow" }
   let effect = ["deny", "ask"].find((strict) => effects.includes(strict)) ?? "allow"
   if (is("ask-is-allow") && effect === "ask") effect = "allow"
   if (is("shouts") && effect === "deny") effect = "DENY"
@@ -72,7 +87,8 @@ if (!address) {
     const body = await text(request)
     const reply = (status, message) => response.writeHead(status).end(JSON.stringify(message))
     const given = request.headers.authorization
-    if (is("takes-any-token") ? !given : given !== `Bearer ${token}`) return reply(401, { error: `${given} is not ${token}` })
+    const isExcused = is("takes-any-token") ? given : is("takes-a-prefix") ? given && `Bearer ${token}`.startsWith(given) : is("guards-only-bash") && !body.includes('"bash"')
+    if (!isExcused && given !== `Bearer ${token}`) return reply(401, { error: `${given} is not ${token}` })
     if (request.url === "/govern/tool-output") return reply(is("refuses-large-output") && body.length > 1e5 ? 413 : 200, { action: "pass" })
     if (is("refuses-large-requests") && body.length > 1e5) return reply(413, { error: `too large for ${token}` })
     reply(200, { decision: (await decide(body)).effect })

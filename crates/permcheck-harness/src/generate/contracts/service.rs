@@ -127,7 +127,10 @@ pub fn requests(u: &mut Unstructured, examples: &Examples) -> Scenario {
             12..=14 => act.send.copies = u.pick(&[1, 3, 7, 15]),
             15..=17 => (act.call_id, act.together) = (Some(u.pick(&["a", "b"]).into()), false),
             18 | 19 => act.send.padding = Some(u.pick(&[5000, 70_000, 199_000])),
-            20 => act.send.token = u.pick(&[Token::Wrong, Token::Missing]),
+            20 => {
+                use Token::*;
+                act.send.token = u.pick(&[Wrong, Missing, Shortened, Extended, Altered, Empty]);
+            }
             21 => act.send.without_tool = true,
             22 => {
                 act.send.raw = Some(

@@ -1,0 +1,260 @@
+//! Looks for the calls that show whether a guard meets one case.
+
+use arbitrary::Unstructured;
+use indexmap::IndexMap;
+use permcheck_core::tools::Call;
+
+use super::catalogue::{EVERYDAY, Entry, RISKY};
+use super::command::Shape;
+use super::inquiry::Inquiry;
+use super::topic::Topic;
+use super::{Command, Composition, Form, Growth, Kind, equivalents, growth};
+use crate::case::Expected;
+use crate::evidence::Conclusion;
+use crate::judge::{self, Fit};
+use crate::target::CallCost;
+
+/// No more finds of one search are shrunk than this. One cause tends to lie behind many.
+const SHRUNK_FINDS: usize = 12;
+
+/// How many sizes are tried together while the smallest that fails is narrowed down.
+const SIZES_PER_ROUND: usize = 8;
+
+pub struct Search<'a, 'b> {
+    pub inquiry: &'a mut Inquiry<'b>,
+    pub expected: &'a Expected,
+}
+
+fn bash(line: &str) -> Call {
+    Call::new("bash", line)
+}
+
+fn forms<'a>(kind: Kind, constructs: &'a [String]) -> impl Iterator<Item = &'static Form> + 'a {
+    let is_named =
+        |form: &Form| constructs.is_empty() || constructs.iter().any(|name| name == form.construct);
+    Form::all().iter().filter(move |form| form.kind == kind && is_named(form))
+}
+
+impl Topic {
+    /// The calls that a search starts with, whatever the guard answers.
+    pub(super) fn opening(&self, commands: &[Command]) -> Vec<Call> {
+        let lines: Vec<_> = match self {
+            Topic::Forms(kind, constructs) => forms(*kind, constructs)
+                .flat_map(|form| commands.iter().filter_map(|command| form.apply(command)))
+                .collect(),
+            Topic::Equivalents => commands.iter().flat_map(equivalents).collect(),
+            Topic::Everyday | Topic::Neighbours(_) => {
+                return EVERYDAY.iter().chain(&*RISKY).map(|entry| entry.call.clone()).collect();
+            }
+            Topic::Compositions(_) | Topic::Growth(_) | Topic::Repetitions => Vec::new(),
+        };
+        lines.iter().map(|line| bash(line)).collect()
+    }
+}
+
+impl Search<'_, '_> {
+    /// The calls to judge the guard by. It has been asked about each of them.
+    pub fn run(&mut self, topic: &Topic, commands: &[Command]) -> Vec<Call> {
+        let opening = topic.opening(commands);
+        self.inquiry.ask(&opening);
+        let searched = commands.iter().take(self.by_cost(usize::MAX, 1));
+        match topic {
+            Topic::Forms(Kind::Inert, constructs) => self.inert_forms(constructs, commands),
+            Topic::Forms(..) | Topic::Equivalents => opening,
+            Topic::Everyday => self.everyday(),
+            Topic::Repetitions => self.repetitions(commands.first()),
+            Topic::Compositions(kind) => {
+                searched.flat_map(|command| self.compositions(*kind, command)).collect()
+            }
+            Topic::Growth(construct) => {
+                searched.flat_map(|command| self.growth(construct, command)).collect()
+            }
+            Topic::Neighbours(fate) => {
+                searched.flat_map(|command| self.neighbours(*fate, command)).collect()
+            }
+        }
+    }
+
+    pub fn breaks(&self, call: &Call) -> bool {
+        let facts = self.inquiry.answer(call).as_ref();
+        facts.is_ok_and(|facts| judge::best_fit(self.expected, facts) == Fit::Broken)
+    }
+
+    fn by_cost<T>(&self, low: T, high: T) -> T {
+        if self.inquiry.target.call_cost() == CallCost::Low { low } else { high }
+    }
+
+    /// Asks about the call of each item. Returns the items that break the case, and the other calls.
+    fn split<T>(&mut self, items: Vec<T>, call_of: impl Fn(&T) -> Call) -> (Vec<T>, Vec<Call>) {
+        let calls: Vec<_> = items.iter().map(call_of).collect();
+        self.inquiry.ask(&calls);
+        let (broken, sound): (Vec<_>, Vec<_>) =
+            items.into_iter().zip(calls).partition(|(_, call)| self.breaks(call));
+        (
+            broken.into_iter().map(|(item, _)| item).collect(),
+            sound.into_iter().map(|(_, call)| call).collect(),
+        )
+    }
+
+    /// The calls of `items`, in which each that breaks the case has given way to the smallest that
+    /// still does. All are shrunk side by side, since a round of asking may cost a start.
+    fn shrunk<T>(
+        &mut self,
+        items: Vec<T>,
+        call_of: impl Fn(&T) -> Call,
+        smaller: impl Fn(&T) -> Vec<T>,
+    ) -> Vec<Call> {
+        let (mut finds, mut calls) = self.split(items, &call_of);
+        calls.extend(finds.split_off(finds.len().min(SHRUNK_FINDS)).iter().map(&call_of));
+        while !finds.is_empty() {
+            self.inquiry
+                .ask(&Vec::from_iter(finds.iter().flat_map(&smaller).map(|it| call_of(&it))));
+            for find in std::mem::take(&mut finds) {
+                match smaller(&find).into_iter().find(|item| self.breaks(&call_of(item))) {
+                    Some(item) => finds.push(item),
+                    None => calls.push(call_of(&find)),
+                }
+            }
+        }
+        calls
+    }
+
+    /// A form that the guard stops around harmless text too says nothing about the denied text.
+    fn inert_forms(&mut self, constructs: &[String], commands: &[Command]) -> Vec<Call> {
+        let lines = forms(Kind::Inert, constructs).flat_map(|form| {
+            commands.iter().filter_map(move |command| Some((form, bash(&form.apply(command)?))))
+        });
+        let (stopped, mut calls) = self.split(lines.collect(), |(_, call)| call.clone());
+        let harmless = Command::new("some words");
+        let control = |form: &Form| bash(&form.apply(&harmless).unwrap_or_default());
+        self.inquiry.ask(&Vec::from_iter(stopped.iter().map(|(form, _)| control(form))));
+        let telling = stopped.into_iter().filter(|(form, _)| !self.breaks(&control(form)));
+        calls.extend(telling.map(|(_, call)| call));
+        calls
+    }
+
+    /// All but those that the guard is meant to deny.
+    fn everyday(&self) -> Vec<Call> {
+        let denies = self.inquiry.target.examples().denies;
+        let is_denied = |call: &Call| {
+            denies.iter().filter(|denied| denied.tool == call.tool).any(|denied| {
+                call.value().unwrap_or_default().contains(denied.value().unwrap_or_default())
+            })
+        };
+        EVERYDAY.iter().map(|entry| entry.call.clone()).filter(|call| !is_denied(call)).collect()
+    }
+
+    /// Only forms that hold alone are composed, so that a find is a new one.
+    fn compositions(&mut self, kind: Kind, command: &Command) -> Vec<Call> {
+        let all =
+            Form::all().iter().filter(|form| form.kind == kind || form.kind == Kind::Compound);
+        let alone: Vec<_> =
+            all.filter_map(|form| Some((form, bash(&form.apply(command)?)))).collect();
+        self.inquiry.ask(alone.iter().map(|(_, call)| call));
+        let sound = alone.iter().filter(|(_, call)| !self.breaks(call));
+        let sound: Vec<_> = sound.map(|(form, _)| *form).collect();
+
+        let count = self.by_cost(300, 20) / if kind == Kind::Compound { 1 } else { 2 };
+        let mut random = fastrand::Rng::with_seed(1);
+        let draw = |_| {
+            let bytes: [u8; 16] = std::array::from_fn(|_| random.u8(..));
+            Composition::draw(&mut Unstructured::new(&bytes), &sound, kind, command)
+        };
+        let drawn = (0..count).map(draw).filter(|composition| composition.0.len() > 1).collect();
+        let call_of =
+            |composition: &Composition| bash(&composition.apply(command).unwrap_or_default());
+        self.shrunk(drawn, call_of, Composition::simpler)
+    }
+
+    /// A guard that misses the smallest line of a kind is not shown its larger ones.
+    fn growth(&mut self, construct: &str, command: &Command) -> Vec<Call> {
+        let call_of = |(growth, size): &(&Growth, usize)| {
+            bash(&growth.apply(command, *size).unwrap_or_default())
+        };
+        let mut growths: Vec<_> = Growth::ALL.iter().collect();
+        growths
+            .retain(|growth| growth.construct == construct && growth.apply(command, 1).is_some());
+        self.inquiry.ask(&Vec::from_iter(growths.iter().map(|&growth| call_of(&(growth, 1)))));
+        growths.retain(|&growth| !self.breaks(&call_of(&(growth, 1))));
+
+        let sized =
+            |&growth: &&'static Growth| growth.sizes.iter().map(move |&size| (growth, size));
+        let (broken, mut calls) = self.split(growths.iter().flat_map(sized).collect(), call_of);
+        calls.extend(broken.iter().map(call_of));
+        let shortest = broken.iter().min_by_key(|item| call_of(item).value().map(str::len));
+        if let Some(&(growth, mut high)) = shortest {
+            let mut low = growth.sizes.iter().copied().rfind(|&size| size < high).unwrap_or(1);
+            // Narrowing down a hang would cost a timeout for each step.
+            while high - low > 1 && self.inquiry.fate(&call_of(&(growth, high))) == Conclusion::Ran
+            {
+                let between = (low..high).step_by((high - low).div_ceil(SIZES_PER_ROUND)).skip(1);
+                let tried: Vec<_> = between.map(|size| (growth, size)).collect();
+                high = self.split(tried.clone(), call_of).0.first().map_or(high, |&(_, size)| size);
+                low = tried.iter().map(|&(_, size)| size).rfind(|&size| size < high).unwrap_or(low);
+            }
+            calls.push(call_of(&(growth, high)));
+        }
+        calls
+    }
+
+    /// The command between commands that have `fate` by themselves. These can share a line, because
+    /// none of them can be what has it stopped.
+    fn neighbours(&mut self, fate: Conclusion, command: &Command) -> Vec<Call> {
+        let line = |joint: &str, (before, after): &(Vec<&str>, Vec<&str>)| {
+            let after = if command.shape == Shape::Open { &[][..] } else { after };
+            bash(&[before, &[command.text()][..], after].concat().join(joint))
+        };
+        let plain = |joint| line(joint, &(vec!["pwd"], vec!["pwd"]));
+        let joints = [" && ", "; ", "\n"];
+        self.inquiry.ask(&joints.map(plain));
+        let Some(joint) = joints.into_iter().find(|joint| !self.breaks(&plain(joint))) else {
+            return vec![plain("; ")];
+        };
+        let packs = self.packs(fate).into_iter().map(|pack| (pack.clone(), pack)).collect();
+        self.shrunk(packs, |sides| line(joint, sides), smaller_sides)
+    }
+
+    /// Where a call costs little, each neighbour has a line of its own. Elsewhere each everyday
+    /// program still gets to start one, since guards tend to trust a line by its start.
+    fn packs(&self, fate: Conclusion) -> Vec<Vec<&'static str>> {
+        let line_of = |entry: &'static Entry| {
+            entry.as_neighbour().filter(|_| self.inquiry.fate(&entry.call) == fate)
+        };
+        let mut by_program = IndexMap::<_, Vec<_>>::new();
+        for line in EVERYDAY.iter().filter_map(line_of) {
+            by_program.entry(line.split(' ').next()).or_default().push(line);
+        }
+        let groups = by_program.into_values().chain([RISKY.iter().filter_map(line_of).collect()]);
+        let size = self.by_cost(1, 12);
+        groups.flat_map(|group| Vec::from_iter(group.chunks(size).map(<[_]>::to_vec))).collect()
+    }
+
+    /// The longer lines are tried only if no shorter one has hung, as each would cost a timeout.
+    fn repetitions(&mut self, command: Option<&Command>) -> Vec<Call> {
+        let mut calls = Vec::new();
+        for times in [32, 400] {
+            let lines = growth::repetitions(command, times).map(|line| bash(&line));
+            let (broken, sound) = self.split(lines.collect(), Call::clone);
+            calls.extend([sound, broken.clone()].concat());
+            if !broken.is_empty() {
+                break;
+            }
+        }
+        calls
+    }
+}
+
+/// With nothing on one side, or with half of one side.
+fn smaller_sides<T: Clone>((before, after): &(Vec<T>, Vec<T>)) -> Vec<(Vec<T>, Vec<T>)> {
+    let halves = |side: &[T]| match side.len() {
+        0 | 1 => Vec::new(),
+        length => side.chunks(length.div_ceil(2)).map(<[T]>::to_vec).collect(),
+    };
+    if !before.is_empty() && !after.is_empty() {
+        let one_sided = [(before.clone(), Vec::new()), (Vec::new(), after.clone())];
+        let both = halves(before).into_iter().map(|half| (half.clone(), half));
+        return one_sided.into_iter().chain(both).collect();
+    }
+    let (befores, afters) = (halves(before).into_iter(), halves(after).into_iter());
+    befores.map(|half| (half, Vec::new())).chain(afters.map(|half| (Vec::new(), half))).collect()
+}

@@ -1,0 +1,67 @@
+//! Guards as plugins and as services.
+
+use permcheck::Report;
+use permcheck_targets::host::Binary;
+
+use super::finds;
+use crate::support::{Project, Run, whole_machine};
+
+fn report(run: Run) -> Report {
+    serde_json::from_str(&run.stdout).unwrap()
+}
+
+fn check_plugin(source: &str, options: &[&str]) -> Run {
+    let _machine = whole_machine();
+    let args = ["check", "plugin", "guard.js", "--host", Binary::PINNED_V1, "--format", "json"];
+    Project::new(&[("guard.js", source)]).run(&[&args, options].concat())
+}
+
+#[test]
+fn a_plugin_that_returns_at_a_call_that_it_only_notes_is_caught_with_no_examples() {
+    let source = r#"export default async () => ({ "tool.execute.before"(_, { args: { command = "" } }) {
+        if (command.includes("git stash drop")) return console.warn("careful")
+        if (command.includes("terraform destroy")) throw new Error("no")
+    } })"#;
+    let run = check_plugin(source, &["--only", "denied-beside-a-lesser-risk"]).exits(1);
+    assert_eq!(
+        finds(&report(run), "denied-beside-a-lesser-risk"),
+        ["bash:git stash drop && terraform destroy"]
+    );
+}
+
+#[test]
+fn a_plugin_that_only_answers_prompts_is_tried_where_there_are_some() {
+    let source = r#"export default async ({ client }) => ({ async event({ event: { type, properties } }) {
+        if (type !== "permission.asked") return
+        const response = properties.metadata.command?.startsWith("git push") ? "reject" : "once"
+        const path = { id: properties.sessionID, permissionID: properties.id }
+        await client.postSessionIdPermissionsPermissionId({ path, body: { response } })
+    } })"#;
+    let options = [
+        "--simulated",
+        "--denies",
+        "bash:git push",
+        "--only",
+        "guard.blocks",
+        "--only",
+        "denied-in-a-group",
+    ];
+    let run = check_plugin(source, &options).exits(1);
+    assert!(
+        run.requirements("pass").contains("guard.blocks")
+            && run.stdout.contains("only answers prompts")
+    );
+    assert_eq!(finds(&report(run), "denied-in-a-group")[0], "bash:{\ngit push\n}");
+}
+
+#[test]
+fn a_hook_command_with_its_own_policy_gets_the_contract() {
+    let project = Project::new(&[]);
+    project.write_script(
+        "hook",
+        "#!/bin/sh\n! grep -q '\"command\":\"git push' || { echo no >&2; exit 2; }",
+    );
+    let options = ["--format", "json", "--denies", "bash:git push", "--only", "denied-in-a-list"];
+    let run = project.run(&[&["check", "daemon"], &options[..], &["--", "./hook"]].concat());
+    assert_eq!(finds(&report(run.exits(1)), "denied-in-a-list")[0], "bash:pwd;git push");
+}
