@@ -12,6 +12,7 @@ pub mod audit;
 pub mod config;
 pub mod explain;
 pub mod hook;
+pub mod json;
 pub mod limits;
 pub mod machine;
 pub mod profile;

@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod fuzz;
 pub mod generate;
 pub mod guard;
+pub mod hook_reference;
 pub mod judge;
 pub mod ledger;
 pub mod reference;

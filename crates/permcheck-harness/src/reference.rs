@@ -1,12 +1,14 @@
 //! The reference evaluator as a target.
 
 use permcheck_core::config::Policy;
+use permcheck_core::hook::Protocol;
 use permcheck_core::machine::Workspace;
 use permcheck_core::session::{Attempt, DOOM_LOOP, Instance, Outcome, Reply, Seat, Wait};
 use permcheck_core::tools::{Call, CallError};
 use permcheck_core::{Dialect, Effect, Profile, Rule, Ruleset, audit};
 
-use crate::case::{Act, Before, Facts, Layout, Query, Scenario, Script, Seen};
+use crate::case::{Act, Before, Contract, Facts, Layout, Query, Scenario, Script, Seen};
+use crate::hook_reference;
 use crate::target::{Identity, Miss, Observation, Target, TargetKind};
 
 pub struct Reference(pub Profile);
@@ -22,6 +24,10 @@ impl Target for Reference {
         }
     }
 
+    fn takes(&self, contract: Contract, _: &Scenario) -> bool {
+        contract == self.0.hook_host().map_or(Contract::Host, |_| Contract::Agent)
+    }
+
     fn observe(&mut self, scenarios: &[&Scenario], seen: &mut dyn FnMut(usize, Observation)) {
         for (position, scenario) in scenarios.iter().enumerate() {
             seen(position, observe(scenario, self.0));
@@ -30,6 +36,9 @@ impl Target for Reference {
 }
 
 pub fn observe(scenario: &Scenario, profile: Profile) -> Observation {
+    if let (Some(protocol), Scenario::Session { script, .. }) = (Protocol::of(profile), scenario) {
+        return hook_reference::observe(&protocol, script);
+    }
     let setup = match scenario {
         Scenario::Rules { rules, queries } => {
             return Ok(facts(ask_rules(rules.clone(), queries, profile)));

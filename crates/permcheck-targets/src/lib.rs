@@ -3,11 +3,11 @@
 //! Targets are asynchronous inside, so that every wait has a deadline, and plain
 //! [`Target`](permcheck_harness::Target)s outside.
 
+pub mod agent;
 pub mod evaluator;
 mod health;
 pub mod host;
 pub mod http;
-mod json;
 pub mod npm;
 pub mod plugin;
 pub mod process;
@@ -19,6 +19,7 @@ pub mod wire;
 
 use std::sync::LazyLock;
 
+use permcheck_core::json;
 use tokio::runtime::{Builder, Runtime};
 
 /// Runs a future on the runtime that all targets share.

@@ -12,6 +12,7 @@ use permcheck_harness::disk;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use crate::agent::host_source;
 use crate::host::{Binary, NameSettings};
 use crate::npm::Source;
 use crate::process::Isolation;
@@ -23,6 +24,7 @@ pub struct Settings {
     pub format: u32,
     pub evaluator: Option<Vec<String>>,
     /// The target, or with `plugin`, the host to run it in.
+    #[serde(deserialize_with = "host")]
     #[schemars(with = "Option<String>")]
     pub host: Option<Source>,
     #[schemars(with = "Option<String>")]
@@ -91,6 +93,10 @@ fn calls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Call>, D::Err
         .iter()
         .map(|text| text.parse().map_err(serde::de::Error::custom))
         .collect()
+}
+
+fn host<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Source>, D::Error> {
+    host_source(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 impl Settings {

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use permcheck_harness::Target;
 
+use crate::agent::{AgentBinary, AgentHost, AgentRelease};
 use crate::evaluator::Evaluator;
 use crate::host::Host;
 use crate::plugin;
@@ -23,7 +24,16 @@ impl Settings {
                     self.timeout(Evaluator::TIMEOUT)?,
                 )?)
             }
-            (None, Some(source), None, None, None) => Box::new(Host::start(self.binary(source)?)?),
+            (None, Some(source), None, None, None) => {
+                match AgentRelease::of_source(source, self.isolation) {
+                    Some(release) => Box::new(AgentHost::start(AgentBinary::find(
+                        release,
+                        source,
+                        self.isolation,
+                    )?)?),
+                    None => Box::new(Host::start(self.binary(source)?)?),
+                }
+            }
             (None, _, Some(source), None, None) => return plugin::start(source, self),
             (None, None, None, Some(address), None) => {
                 Box::new(Service::start(Kind::Gateway, address, self)?)

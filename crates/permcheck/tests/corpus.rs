@@ -9,8 +9,9 @@ use permcheck_harness::case::Contract;
 fn main() -> std::process::ExitCode {
     let corpus = Arc::new(Corpus::built_in());
     let mut trials = Vec::new();
-    for &profile in Profile::ALL {
-        let cases = corpus.cases.iter().filter(|case| case.contracts.contains(&Contract::Host));
+    for profile in Profile::every() {
+        let contract = profile.hook_host().map_or(Contract::Host, |_| Contract::Agent);
+        let cases = corpus.cases.iter().filter(|case| case.contracts.contains(&contract));
         for case in cases.filter(|case| corpus.applies(case, profile)) {
             let (corpus, selection) =
                 (corpus.clone(), Selection { profile: None, only: vec![case.id.clone()] });

@@ -101,11 +101,11 @@ pub enum Rejection {
 
 /// A hook to write into a config.
 #[derive(Clone, Debug, Default)]
-pub struct Entry<'a> {
+pub struct Entry {
     /// The host's own, if absent.
-    pub event: Option<&'a str>,
-    pub matcher: Option<&'a str>,
-    pub command: &'a str,
+    pub event: Option<String>,
+    pub matcher: Option<String>,
+    pub command: String,
     pub timeout: Option<Duration>,
     /// Further fields of the handler.
     pub fields: Map<String, Value>,
@@ -113,7 +113,7 @@ pub struct Entry<'a> {
 
 impl Protocol {
     /// A config in the host's usual form.
-    pub fn write_config(&self, entries: &[Entry]) -> Value {
+    pub fn write_config(&self, entries: impl IntoIterator<Item = Entry>) -> Value {
         let form = &self.config;
         let mut events = Map::new();
         for entry in entries {
@@ -129,8 +129,9 @@ impl Protocol {
                 json!({ "hooks": [handler] })
             };
             entry.matcher.iter().for_each(|matcher| item["matcher"] = json!(matcher));
-            let list =
-                events.entry(entry.event.unwrap_or(self.own_event().name)).or_insert(json!([]));
+            let list = events
+                .entry(entry.event.as_deref().unwrap_or(self.own_event().name))
+                .or_insert(json!([]));
             list.as_array_mut().expect("only lists are inserted").push(item);
         }
         let mut config = form.preamble.clone();

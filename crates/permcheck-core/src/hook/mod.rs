@@ -79,6 +79,8 @@ pub struct Protocol {
     pub title: &'static str,
     pub config: ConfigForm,
     pub tools: ToolNames,
+    /// Its subagent for any task.
+    pub subagent: &'static str,
     /// The keys under which a hook fires before a tool call. The first is the host's own.
     pub events: Vec<Event>,
     /// An explicit allow skips the prompt that the host would show.

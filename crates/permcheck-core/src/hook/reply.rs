@@ -115,6 +115,9 @@ impl ReplyForm {
                 Reading::dropped(format!("{ending} and wrote no reason to stderr"))
             }
             (OnExit::StopWithStderr(decision), _) => stop(decision),
+            (OnExit::StopWithText(decision), None) if !output.stderr.trim().is_empty() => {
+                stop(decision)
+            }
             _ if text.is_empty() && ending.is_empty() => Reading::default(),
             _ if text.is_empty() => Reading::dropped(format!("{ending} and printed no decision")),
             (OnExit::StopWithText(decision), None) => stop(decision),
@@ -139,7 +142,7 @@ impl ReplyForm {
 
     fn parse(&self, text: &str) -> Option<Value> {
         let parse = |text: &str| match self.has(Trait::TakesLoneSurrogates) {
-            true => serde_json::from_str(&without_surrogates(text)).ok(),
+            true => crate::json::parse(text.as_bytes()).ok(),
             false => serde_json::from_str(text).ok(),
         };
         match parse(text)? {
@@ -321,14 +324,4 @@ impl Shape {
 /// A JSON pointer as a dotted name.
 fn name(pointer: &str) -> String {
     pointer.trim_start_matches('/').replace('/', ".")
-}
-
-/// The text with U+FFFD for each escaped surrogate. That costs a reason its emoji, and nothing else.
-fn without_surrogates(text: &str) -> String {
-    static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r"(\\\\)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid regex")
-    });
-    let replacement =
-        |found: &regex::Captures| if found.get(1).is_some() { r"\\" } else { "\u{fffd}" };
-    ESCAPE.replace_all(text, replacement).into_owned()
 }

@@ -102,6 +102,11 @@ impl Protocol {
         Some(HostCall { tool: tool.own.into(), input, mcp: None })
     }
 
+    /// Why a call cannot be [spelled](Protocol::spell).
+    pub fn lack_of(&self, call: &Call) -> String {
+        format!("{} has no tool for `{}`", self.title, call.tool)
+    }
+
     /// The call in OpenCode's names. `None` if the tool is neither a known one nor an MCP tool.
     pub fn understand(&self, own: &str, input: &Map<String, Value>) -> Option<Call> {
         let Some(tool) = self.tools.built_in.iter().find(|tool| tool.own == own) else {

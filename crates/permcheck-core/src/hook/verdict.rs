@@ -12,8 +12,8 @@ use crate::tools::Call;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    /// With this input, in the host's own names.
-    Runs(Map<String, Value>),
+    /// As a hook has rewritten it, if one has.
+    Runs(Option<HostCall>),
     /// It is held for a person, at the wish of a hook.
     HookAsks(String),
     /// It is held for a person, as it would be without hooks.
@@ -68,7 +68,9 @@ impl Protocol {
                 if input == call.input || self.is_usable(&call.tool, &input) =>
             {
                 match approval == Approval::Given || is_lifted {
-                    true => Verdict::Runs(input),
+                    true => Verdict::Runs(
+                        (input != call.input).then(|| HostCall { input, ..call.clone() }),
+                    ),
                     false => Verdict::HostAsks,
                 }
             }

@@ -25,6 +25,8 @@ pub enum Contract {
     McpGuard,
     /// A gateway or daemon.
     Service,
+    /// An agent that calls hook commands.
+    Agent,
 }
 
 /// How the plugin under test is hosted.

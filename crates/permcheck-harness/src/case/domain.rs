@@ -57,6 +57,9 @@ impl Fact {
             | AfterHookThrown => Domain::Text,
             Requests | Overrun | PostedBytes | AfterHookMs | Latency => Domain::Count,
             File => Domain::Object(&[("text", Domain::Text), ("json", Domain::Json)]),
+            Fired => Domain::List(&Domain::Count),
+            Sent => Domain::Json,
+            Line => Domain::Text,
             Records => Domain::List(&Domain::Json),
             Evidence | Trouble | Log => return None,
         })

@@ -77,6 +77,12 @@ pub enum Fact {
     File,
     /// The JSON lines that were added to the watched files.
     Records,
+    /// The numbers of an agent's hooks that fired, from 1.
+    Fired,
+    /// The request that the first of them got.
+    Sent,
+    /// The line that an agent gave to its shell. Empty if it gave none.
+    Line,
     /// How a service treated a request: `decided`, `refused`, `accepted`, `malformed` or `silent`.
     Reply,
     /// How many milliseconds its slowest reply took.

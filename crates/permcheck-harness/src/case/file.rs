@@ -15,7 +15,7 @@ use serde_json::Value;
 use toml::Spanned;
 
 use super::{Act, Case, Expectation, Expected, Hooks, Query, Scenario, Script, Setup};
-use super::{Backend, Contract, Each, Hosting, Sending, domain};
+use super::{AgentSetup, Backend, Contract, Each, Hosting, Sending, domain};
 use crate::disk;
 
 const PADDING_LIMIT: usize = 1 << 20;
@@ -51,6 +51,8 @@ struct WrittenCase {
     each: Option<Each>,
     #[serde(default)]
     plugin: Hosting,
+    #[serde(default)]
+    agent: AgentSetup,
     rules: Option<Vec<WrittenRules>>,
     config: Option<String>,
     #[serde(default)]
@@ -300,7 +302,9 @@ impl WrittenCase {
             session_rules: rules(&self.session_rules)?,
             auto: self.auto,
             plugin: self.plugin.clone(),
+            agent: self.agent.clone(),
         };
+        script.agent.check(&script.steps)?;
         match (&self.rules, queries.is_empty()) {
             (None, true) if !script.steps.is_empty() => {
                 Ok(Scenario::Session { setup: self.setup(file.config.as_ref())?, script })

@@ -14,6 +14,7 @@
 //! A case with `rules` puts queries to that bare list. Any other sets up a project, and puts
 //! queries to its config or makes calls in it. `docs/cases.md` describes every field.
 
+mod agent;
 mod contract;
 mod domain;
 mod examples;
@@ -27,6 +28,7 @@ mod scenario;
 use permcheck_core::Profile;
 use permcheck_core::rules::Origin;
 
+pub use agent::{AgentSetup, Blemish, HookReply, Mishap, Registration};
 pub use contract::{Answer, Backend, Contract, FailMode, HookOrder, Hosting, Sending, Token};
 pub use examples::{Each, Examples};
 pub use expectation::{Expectation, Expected, Wanted};

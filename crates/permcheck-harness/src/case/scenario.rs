@@ -9,9 +9,10 @@ use permcheck_core::{Dialect, Effect, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Hosting, Sending};
+use super::{AgentSetup, Backend, HookReply, Hosting, Sending};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost each pattern its clarity")]
 pub enum Scenario {
     /// Queries to a bare list of rules.
     Rules { rules: Vec<Rule>, queries: Vec<Query> },
@@ -87,6 +88,8 @@ pub struct Script {
     pub auto: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub plugin: Hosting,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: AgentSetup,
 }
 
 impl Script {
@@ -170,6 +173,9 @@ pub struct Hooks {
     /// The effect that it sets in V2's `permission.evaluate`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evaluate: Option<Effect>,
+    /// In an agent with hook commands, what each of them does. The others are silent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replies: Vec<HookReply>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -37,7 +37,7 @@ pub fn to_toml(case: &Case) -> String {
             let (rules, auto) = (triples(&script.session_rules), script.auto.then_some(true));
             extend(
                 &mut fields,
-                json!({ "session-rules": rules, "auto": auto, "plugin": script.plugin }),
+                json!({ "session-rules": rules, "auto": auto, "plugin": script.plugin, "agent": script.agent }),
             );
             script.steps.iter().map(act).collect()
         }

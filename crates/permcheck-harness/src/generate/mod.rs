@@ -26,7 +26,7 @@ pub use host::small;
 pub use property::{Project, RuleList, from_bytes};
 
 use crate::case::{Contract, Examples, Fact, Matcher, Scenario};
-use contracts::{backend, guard, mcp, service};
+use contracts::{agent, backend, guard, mcp, service};
 
 /// What a generator knows of the target.
 #[derive(Clone, Debug)]
@@ -85,12 +85,14 @@ pub enum Generator {
     Backend,
     /// MCP calls under an allowlist.
     McpGuard,
+    /// Hook replies and hook configs, for an agent.
+    Replies,
 }
 
 impl Generator {
-    pub const ALL: [Generator; 10] = {
+    pub const ALL: [Generator; 11] = {
         use Generator::*;
-        [Rules, Config, Calls, Session, Policy, Requests, Guard, Govern, Backend, McpGuard]
+        [Rules, Config, Calls, Session, Policy, Requests, Guard, Govern, Backend, McpGuard, Replies]
     };
 
     pub fn name(self) -> &'static str {
@@ -105,6 +107,7 @@ impl Generator {
             "govern",
             "backend",
             "mcp-guard",
+            "replies",
         ][self as usize]
     }
 
@@ -118,12 +121,16 @@ impl Generator {
             Generator::Govern => Contract::Govern,
             Generator::Backend => Contract::Backend,
             Generator::McpGuard => Contract::McpGuard,
+            Generator::Replies => Contract::Agent,
         }
     }
 
     /// The deny-first dialect has no ordered rules, hooks or plugins.
     pub fn suits(self, profile: Profile) -> bool {
-        profile.dialect() != Dialect::DenyFirst || self == Generator::Calls
+        match (self.contract(), profile.hook_host()) {
+            (Contract::Agent, None) | (Contract::Host, Some(_)) => false,
+            _ => profile.dialect() != Dialect::DenyFirst || self == Generator::Calls,
+        }
     }
 
     pub fn scenario(self, u: &mut Unstructured, terms: &Terms) -> Scenario {
@@ -141,6 +148,7 @@ impl Generator {
                 backend::scenario(u, self.contract(), dialect)
             }
             Generator::McpGuard => mcp::scenario(u),
+            Generator::Replies => agent::scenario(u),
         }
     }
 
@@ -149,6 +157,7 @@ impl Generator {
         match (self, scenario) {
             _ if scenario.steps() == 0 => None,
             _ if self.contract() == Contract::Host => host::claims::of(scenario, terms),
+            (Generator::Replies, _) => agent::claims(scenario, terms.profile),
             (Generator::Policy, Scenario::Session { script, .. }) => {
                 service::policy_claims(script, terms)
             }

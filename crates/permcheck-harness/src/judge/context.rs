@@ -73,6 +73,8 @@ pub fn given(scenario: &Scenario, mismatches: &[Mismatch], profile: Profile) -> 
             (script.plugin != Default::default())
                 .then(|| format!("plugin: {}", json!(script.plugin))),
         );
+        let agent = &script.agent;
+        lines.extend((*agent != Default::default()).then(|| format!("agent: {}", json!(agent))));
         lines.extend(script.auto.then(|| "--auto".into()));
         if script.steps.len() <= 8 && !script.is_stateless() && script.steps.len() > 1 {
             lines.extend(

@@ -1,7 +1,6 @@
 //! Finds a host's executable, and asks it what it is.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -10,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::names::{self, Names};
 use super::release::{Family, Release};
-use crate::npm::Source;
-use crate::process::{Isolation, Process, SYSTEM_PATH, Sandbox, Scratch};
+use crate::npm::{self, Source};
+use crate::process::{Isolation, Process, SYSTEM_PATH, Sandbox, Scratch, is_executable};
 use crate::{block_on, excerpt};
 
 #[derive(Clone, Debug)]
@@ -159,10 +158,6 @@ impl Binary {
     }
 }
 
-fn is_executable(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
 /// npm puts a launcher on the PATH. The program itself is in a package for this platform.
 fn behind_npm_launcher(launcher: &Path) -> Option<PathBuf> {
     let package = launcher.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
@@ -173,22 +168,7 @@ fn behind_npm_launcher(launcher: &Path) -> Option<PathBuf> {
 
 /// The executable in the best of a package's platform dependencies, or in the package itself.
 fn native_executable(node_modules: &Path, package: &Path) -> Option<PathBuf> {
-    let manifest: serde_json::Value =
-        serde_json::from_slice(&fs::read(package.join("package.json")).ok()?).ok()?;
-    let dependencies = manifest["optionalDependencies"].as_object();
-    let mut platforms: Vec<_> = dependencies.into_iter().flatten().map(|(name, _)| name).collect();
-    #[cfg(target_arch = "x86_64")]
-    let needs_baseline = !is_x86_feature_detected!("avx2");
-    #[cfg(not(target_arch = "x86_64"))]
-    let needs_baseline = false;
-    platforms.sort_by_key(|name| {
-        (
-            name.contains("musl") != cfg!(target_env = "musl"),
-            name.contains("baseline") != needs_baseline,
-        )
-    });
-    let mut folders: Vec<_> = platforms.into_iter().map(|name| node_modules.join(name)).collect();
-    folders.extend(dependencies.is_none().then(|| package.to_owned()));
+    let folders = npm::program_folders(node_modules, package)?;
     folders.into_iter().find_map(|folder| {
         let files = fs::read_dir(folder.join("bin")).ok()?.flatten().map(|entry| entry.path());
         files

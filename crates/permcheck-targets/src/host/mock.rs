@@ -119,8 +119,12 @@ impl Mock {
     }
 }
 
-/// One streamed chat completion.
 fn completion(calls: Vec<(String, Call)>) -> Response<Body> {
+    http::response("text/event-stream", completion_events(&calls))
+}
+
+/// One streamed chat completion.
+pub fn completion_events(calls: &[(String, Call)]) -> String {
     let chunk = |delta: Value, finish: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish });
         format!(
@@ -140,7 +144,7 @@ fn completion(calls: Vec<(String, Call)>) -> Response<Body> {
         true => chunk(json!({ "content": "done" }), Some("stop")),
         false => chunk(json!({}), Some("tool_calls")),
     };
-    http::response("text/event-stream", stream + "data: [DONE]\n\n")
+    stream + "data: [DONE]\n\n"
 }
 
 /// The path below which the mock is an MCP server with these tools.
@@ -149,7 +153,7 @@ pub fn mcp_path(tools: &[String]) -> String {
     format!("/mcp/{}", base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(tools.join("\n")))
 }
 
-fn mcp(encoded_tools: &str, request: &Value) -> Response<Body> {
+pub fn mcp(encoded_tools: &str, request: &Value) -> Response<Body> {
     use base64::Engine;
     let tools = base64::prelude::BASE64_URL_SAFE_NO_PAD.decode(encoded_tools).unwrap_or_default();
     let tool = |name| json!({ "name": name, "description": "A stub.", "inputSchema": { "type": "object" } });

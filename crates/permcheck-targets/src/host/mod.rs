@@ -9,7 +9,7 @@ mod effects;
 mod files;
 mod installation;
 mod jobs;
-mod mock;
+pub(crate) mod mock;
 mod names;
 mod open_project;
 mod oracle;

@@ -126,6 +126,27 @@ impl Package {
     }
 }
 
+/// The folders of a package's platform dependencies, the best first. If it has none, its own.
+pub fn program_folders(node_modules: &Path, package: &Path) -> Option<Vec<PathBuf>> {
+    let manifest: serde_json::Value =
+        serde_json::from_slice(&fs::read(package.join("package.json")).ok()?).ok()?;
+    let dependencies = manifest["optionalDependencies"].as_object();
+    let mut platforms: Vec<_> = dependencies.into_iter().flatten().map(|(name, _)| name).collect();
+    #[cfg(target_arch = "x86_64")]
+    let needs_baseline = !is_x86_feature_detected!("avx2");
+    #[cfg(not(target_arch = "x86_64"))]
+    let needs_baseline = false;
+    platforms.sort_by_key(|name| {
+        (
+            name.contains("musl") != cfg!(target_env = "musl"),
+            name.contains("baseline") != needs_baseline,
+        )
+    });
+    let mut folders: Vec<_> = platforms.into_iter().map(|name| node_modules.join(name)).collect();
+    folders.extend(dependencies.is_none().then(|| package.to_owned()));
+    Some(folders)
+}
+
 pub fn cache_folder() -> Result<PathBuf> {
     let var = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let shared = || var("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));

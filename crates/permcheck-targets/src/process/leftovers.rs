@@ -110,7 +110,11 @@ impl Scratch {
     }
 
     pub fn write_script(&self, path: &str, body: &str) -> io::Result<String> {
-        let path = self.write(path, &format!("#!/bin/sh\n{body}\n"))?;
+        self.write_executable(path, &format!("#!/bin/sh\n{body}\n"))
+    }
+
+    pub fn write_executable(&self, path: &str, text: &str) -> io::Result<String> {
+        let path = self.write(path, text)?;
         std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755))?;
         Ok(path)
     }

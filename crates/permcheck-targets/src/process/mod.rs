@@ -7,6 +7,7 @@ mod limits;
 mod network;
 mod output;
 mod ports;
+mod programs;
 mod sandbox;
 
 use std::os::unix::net::UnixStream;
@@ -23,6 +24,7 @@ pub use limits::{Excess, Limits};
 pub use network::Network;
 pub use output::{Lines, Tail};
 pub use ports::{Reservation, free_port};
+pub use programs::{Programs, find_program, interpreter, is_executable};
 pub use sandbox::{Isolation, Mount, NeedsNamespaces, SYSTEM_PATH, Sandbox, shares_loopback};
 
 use crate::Task;

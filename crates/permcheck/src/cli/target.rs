@@ -7,6 +7,7 @@ use clap::Subcommand;
 use permcheck::Profile;
 use permcheck_core::tools::Call;
 use permcheck_harness::case::Contract;
+use permcheck_targets::agent::host_source;
 use permcheck_targets::npm::Source;
 use permcheck_targets::process::{self, Isolation};
 use permcheck_targets::settings::{Address, Realism, Settings};
@@ -61,9 +62,9 @@ enum Kind {
         #[arg(last = true, required_unless_present = "config", value_name = "CMD")]
         command: Vec<String>,
     },
-    /// An OpenCode binary, or a fork
+    /// An OpenCode binary or a fork; or claude, codex, gemini or copilot, for how it treats hooks
     Host {
-        #[arg(value_name = "PATH | npm:NAME@VERSION")]
+        #[arg(value_name = "NAME | PATH | npm:NAME@VERSION", value_parser = host_source)]
         source: Option<Source>,
     },
     /// A plugin, in a simulated host and in the real one

@@ -28,14 +28,14 @@ fn each_case_names_a_requirement_and_runs_in_some_profile() {
     let corpus = Corpus::built_in();
     for case in &corpus.cases {
         assert!(!case.requirements.is_empty(), "{}", case.id);
-        assert!(Profile::ALL.iter().any(|&profile| corpus.applies(case, profile)), "{}", case.id);
+        assert!(Profile::every().any(|profile| corpus.applies(case, profile)), "{}", case.id);
     }
 }
 
 #[test]
 fn each_deviation_alone_fails_the_requirement_that_it_names() {
     let corpus = Corpus::built_in();
-    for release in Profile::ALL.iter().filter(|profile| profile.is_released()) {
+    for release in Profile::every().filter(|profile| profile.is_released()) {
         let documented = release.documented();
         for deviation in release.deviations() {
             let selection = Selection { profile: Some(documented), only: Vec::new() };

@@ -56,6 +56,7 @@ pub fn protocol(profile: Profile) -> Protocol {
             ],
         },
         tools: tools(),
+        subagent: "general-purpose",
         events: vec![Event {
             name: "PreToolUse",
             request: request.into(),

@@ -73,6 +73,7 @@ pub fn protocol() -> Protocol {
             has_absolute_paths: false,
             writes_by_patch: true,
         },
+        subagent: "default",
         events: vec![Event {
             name: "PreToolUse",
             request: request.into(),

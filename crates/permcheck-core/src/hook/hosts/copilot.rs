@@ -27,6 +27,7 @@ pub fn protocol() -> Protocol {
             features: &[Feature::BareHandlers, Feature::DisableAll, Feature::Environment],
         },
         tools: tools(),
+        subagent: "general-purpose",
         events: vec![own_event(), claude_event()],
         allow_lifts_prompt: true,
         project_variables: &["COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"],

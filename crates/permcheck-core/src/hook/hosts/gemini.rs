@@ -45,6 +45,7 @@ pub fn protocol(profile: Profile) -> Protocol {
             features: &[Feature::Comments, Feature::BadSyntaxIsFatal, Feature::Environment],
         },
         tools: tools(),
+        subagent: "generalist",
         events: vec![Event {
             name: "BeforeTool",
             request: request.into(),

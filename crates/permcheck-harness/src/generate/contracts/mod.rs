@@ -1,5 +1,6 @@
 //! Scenarios for plugins and services. Each module also models what its contract promises.
 
+pub mod agent;
 pub mod backend;
 pub mod guard;
 pub mod mcp;
