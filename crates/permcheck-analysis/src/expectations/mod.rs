@@ -63,7 +63,7 @@ pub fn test(
             let rules =
                 deciders[mismatch.step - 1].iter().map(|rule| reach::describe(config, rule));
             let rules = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(rules));
-            mismatch.because =
+            mismatch.observed_because =
                 (!rules.is_empty()).then(|| format!("the deciding rule is {}", rules.join("; ")));
         }
         reached.extend(deciders.into_iter().flatten());

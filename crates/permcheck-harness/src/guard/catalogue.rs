@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
 use permcheck_core::tools::Call;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,21 +71,4 @@ pub(super) fn fates(inquiry: &Inquiry) -> Vec<CallFate> {
     };
     let fates: Vec<_> = all.map(fate).collect::<Option<_>>().unwrap_or_default();
     if fates.iter().all(|call| call.fate == Conclusion::Unknown) { Vec::new() } else { fates }
-}
-
-/// How many calls of each category the guard stops or asks about, in one line.
-pub fn summary(fates: &[CallFate]) -> Option<String> {
-    let mut counts = IndexMap::<_, (usize, usize)>::new();
-    for call in fates {
-        let (stopped, all) = counts.entry(&call.category).or_default();
-        (*stopped, *all) = (*stopped + usize::from(call.fate.is_stop()), *all + 1);
-    }
-    let describe = |(category, (stopped, all))| format!("{category} {stopped} of {all}");
-    let counts: Vec<_> = counts.into_iter().map(describe).collect();
-    (!counts.is_empty()).then(|| {
-        format!(
-            "calls that it stops or asks about: {}; the JSON report lists all",
-            counts.join(", ")
-        )
-    })
 }

@@ -3,7 +3,7 @@
 use permcheck_core::{Profile, Ruleset};
 use serde_json::json;
 
-use crate::case::Scenario;
+use crate::case::{FailMode, HookOrder, Hosting, Scenario};
 use crate::report::Mismatch;
 
 /// Leaves out the middle of a long text.
@@ -33,6 +33,22 @@ pub fn deciding_rules(scenario: &Scenario, step: usize, profile: Profile) -> Opt
     };
     let reasons: Vec<_> = matching_rules(scenario, step, profile).iter().map(describe).collect();
     (!reasons.is_empty()).then(|| reasons.join("; "))
+}
+
+/// The part of a plugin's hosting that the plugin can notice.
+fn hosting(plugin: &Hosting) -> impl Iterator<Item = String> {
+    let order = match plugin.order {
+        HookOrder::Released => None,
+        HookOrder::AskFirst => Some("`permission.ask` fires before `tool.execute.before`".into()),
+        HookOrder::BeforeFirst => Some("`permission.ask` fires after `tool.execute.before`".into()),
+    };
+    let fail_mode = plugin.fail_mode.map(|mode| match mode {
+        FailMode::Open => "it is set to fail open".into(),
+        FailMode::Closed => "it is set to fail closed".into(),
+    });
+    let options =
+        (!plugin.options.is_empty()).then(|| format!("options: {}", json!(plugin.options)));
+    [order, fail_mode, options].into_iter().flatten()
 }
 
 /// The rules, files and earlier steps that the mismatches depend on.
@@ -69,10 +85,7 @@ pub fn given(scenario: &Scenario, mismatches: &[Mismatch], profile: Profile) -> 
     }
     if let Scenario::Session { script, .. } = scenario {
         lines.extend(script.session_rules.iter().map(|rule| format!("session rule: {rule}")));
-        lines.extend(
-            (script.plugin != Default::default())
-                .then(|| format!("plugin: {}", json!(script.plugin))),
-        );
+        lines.extend(hosting(&script.plugin));
         let agent = &script.agent;
         lines.extend((*agent != Default::default()).then(|| format!("agent: {}", json!(agent))));
         lines.extend(script.auto.then(|| "--auto".into()));

@@ -150,5 +150,6 @@ fn mismatch(case: &Case, step: usize, observed: &Facts, profile: Profile) -> Mis
         deviations: fitting.map(|(deviation, _)| *deviation).collect(),
         expected,
         observed: relevant,
+        observed_because: None,
     }
 }

@@ -1,54 +1,121 @@
 //! The words that every format shares.
 
 use anstyle::Style;
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
+use super::causes::Cause;
 use super::text::Plain;
-use super::{CaseResult, Mismatch, Outcome, Report};
-use crate::case::{Facts, Wanted};
+use super::wording::describe_wanted;
+use super::{CaseResult, Mismatch, Outcome, Report, Subject, Summary};
 
 /// Enough to see what is wrong, when one mistake shows in many steps.
 const SHOWN_STEPS: usize = 3;
 const SHOWN_EVENTS: usize = 16;
+/// The account of a cause keeps this many lines of each field.
+const BRIEF_LINES: usize = 5;
+const HEADLINE_CHARACTERS: usize = 160;
+
+/// Lines, each with a label or under the label of the line before.
+#[derive(Default)]
+pub(super) struct Account(pub Vec<(String, String)>);
+
+impl Account {
+    fn add(&mut self, label: &str, lines: impl IntoIterator<Item = impl ToString>) {
+        let labels = std::iter::once(label).chain(std::iter::repeat(""));
+        self.0.extend(labels.zip(lines).map(|(label, line)| (label.into(), line.to_string())));
+    }
+
+    fn add_step(&mut self, mismatch: &Mismatch) {
+        self.add(&format!("step {}", mismatch.step), [&mismatch.input]);
+        self.add("expected", [mismatch.describe_expected()]);
+        self.add("observed", [mismatch.describe_observed()]);
+    }
+
+    /// As lines without control characters.
+    pub fn styled(self, style: Style) -> impl Iterator<Item = String> {
+        self.0
+            .into_iter()
+            .map(move |(label, line)| format!("{style}{label:9}{style:#} {}", Plain(line)))
+    }
+
+    pub fn lines(self) -> Vec<String> {
+        self.styled(Style::new()).collect()
+    }
+}
+
+/// The start and the end of what is too long to show.
+fn brief(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > BRIEF_LINES {
+        let left_out = 1..lines.len() + 2 - BRIEF_LINES;
+        lines.splice(left_out.clone(), [format!("({} more lines)", left_out.len())]);
+    }
+    lines
+}
+
+fn in_brackets(why: &Option<String>) -> String {
+    why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default()
+}
 
 impl Mismatch {
     pub(super) fn describe_expected(&self) -> String {
-        let describe = |wanted: &Wanted| {
-            let written = wanted.iter().map(|(fact, matcher)| (*fact, matcher.clone().into()));
-            Facts(written.collect()).to_string()
-        };
-        let outcomes: Vec<_> = self.expected.0.iter().map(describe).collect();
-        let because = self.because.as_ref().map(|why| format!(" ({why})"));
-        outcomes.join(" or ") + &because.unwrap_or_default()
+        let outcomes: Vec<_> = self.expected.0.iter().map(describe_wanted).collect();
+        outcomes.join(" or ") + &in_brackets(&self.because)
     }
 
     pub(super) fn describe_observed(&self) -> String {
         let known = self.deviations.iter().map(|deviation| format!(" (deviation {deviation})"));
-        self.observed.to_string() + &known.collect::<String>()
+        let because = in_brackets(&self.observed_because);
+        format!("{}{because}{}", self.observed, known.collect::<String>())
+    }
+
+    fn headline(&self) -> String {
+        let (expected, observed) = (self.describe_expected(), self.describe_observed());
+        format!("{}: expected {expected}, observed {observed}", self.input)
     }
 }
 
 impl CaseResult {
     /// Whether the target gave no observation to judge.
-    fn is_miss(&self) -> bool {
+    pub(super) fn is_miss(&self) -> bool {
         matches!(self.outcome, Outcome::Error | Outcome::Unsupported)
     }
 
     /// What went wrong first, in one line.
     pub fn headline(&self) -> String {
-        let Some(first) = self.mismatches.first() else {
-            return self.message.iter().flat_map(|text| text.lines()).take(1).collect();
+        let message = || self.message_lines().into_iter().take(1).collect();
+        self.mismatches.first().map_or_else(message, Mismatch::headline)
+    }
+
+    pub(super) fn message_lines(&self) -> Vec<String> {
+        self.message.iter().flat_map(|text| text.lines()).map(String::from).collect()
+    }
+}
+
+impl Cause<'_> {
+    pub fn headline(&self) -> String {
+        let line = match self.witness.shortest_mismatch() {
+            Some(mismatch) if self.advice().is_some_and(|advice| advice.brief) => {
+                return mismatch.describe_observed();
+            }
+            Some(mismatch) => mismatch.headline(),
+            None => return self.witness.headline(),
         };
-        let (expected, observed) = (first.describe_expected(), first.describe_observed());
-        format!("{}: expected {expected}, observed {observed}", first.input)
+        match line.char_indices().nth(HEADLINE_CHARACTERS) {
+            Some((end, _)) => format!("{}…", &line[..end]),
+            None => line,
+        }
     }
 }
 
 impl Report {
     pub(super) fn verdict(&self) -> &'static str {
+        let Summary { warn, unsupported, known, .. } = self.summary;
         match (self.summary.any_ran(), self.held()) {
             (false, _) => "no case ran",
             (true, false) => "failed",
+            (true, true) if warn > 0 => "passed with warnings",
+            (true, true) if known > 0 => "passed with known failures",
+            (true, true) if unsupported > 0 => "passed as far as it was tried",
             (true, true) => "passed",
         }
     }
@@ -63,63 +130,78 @@ impl Report {
         self.requirements.get(requirement).map_or("", String::as_str)
     }
 
-    /// The results of a subject that need an account, each with its title. Many cases go
-    /// unobserved for one cause, so one of them stands for all.
-    pub(super) fn troubles(&self, subject: usize) -> Vec<(&CaseResult, String)> {
-        let (mut troubles, mut misses) = (Vec::new(), IndexMap::new());
-        for result in self.results_of(subject) {
-            if result.is_miss() {
-                misses.entry((result.outcome, &result.message)).or_insert((result, 0)).1 += 1;
-            } else if !matches!(result.outcome, Outcome::Pass | Outcome::Known) {
-                troubles.push((result, result.case.clone()));
+    /// Its name, its subjects if there are others, and how many cases it accounts for.
+    pub(super) fn title_of(&self, cause: &Cause) -> String {
+        let name_of = |&position: &usize| {
+            let Subject { identity, profile, .. } = &self.subjects[position];
+            let is_one_guard = self.subjects.iter().all(|it| it.identity.name == identity.name);
+            if is_one_guard {
+                profile.to_string()
+            } else {
+                format!("{} ({profile})", identity.name)
             }
+        };
+        let subjects = match self.subjects.len() {
+            1 => String::new(),
+            _ => {
+                format!(" on {}", Vec::from_iter(cause.subjects.iter().map(name_of)).join(" and "))
+            }
+        };
+        let cases = match cause.all_cases().count() {
+            1 => String::new(),
+            count => format!(", {count} cases"),
+        };
+        format!("{}{subjects}{cases}", cause.name())
+    }
+
+    /// Its shortest witness and what to change. The only failure of a run is told in full.
+    pub(super) fn account_of(&self, cause: &Cause) -> Account {
+        let (witness, mut account) = (cause.witness, Account::default());
+        let is_alone = self.results.iter().all(|result| result.case == witness.case);
+        if witness.is_miss() {
+            account.add("cause", brief(witness.message_lines()));
+        } else if is_alone {
+            account = self.account_without_rerun(witness);
+        } else {
+            account.add("wanted", witness.requirement().map(|id| self.statement(id)));
+            account.add("about", brief(witness.message_lines()));
+            account.add("given", brief(witness.given.clone()));
+            witness.shortest_mismatch().into_iter().for_each(|it| account.add_step(it));
         }
-        troubles.extend(misses.into_values().map(|(first, count)| match count - 1 {
-            0 => (first, first.case.clone()),
-            more => (first, format!("{} and {more} more", first.case)),
-        }));
-        troubles
+        account.add("change", cause.advice().and_then(|advice| advice.remedy.as_ref()));
+        let others = cause.consequences.iter().filter_map(|result| result.requirement());
+        let others = Vec::from_iter(IndexSet::<_>::from_iter(others));
+        account.add("explains", (!others.is_empty()).then(|| others.join(", ")));
+        account
+            .add("rerun", witness.rerun.iter().filter(|_| cause.outcome != Outcome::Unsupported));
+        account
     }
 
     /// All that is known of a result, as lines without control characters.
     pub fn account(&self, result: &CaseResult) -> Vec<String> {
-        self.styled_account(result, Style::new(), Style::new())
+        self.full_account(result).lines()
     }
 
-    pub(super) fn styled_account(
-        &self,
-        result: &CaseResult,
-        id: Style,
-        label: Style,
-    ) -> Vec<String> {
+    pub(super) fn full_account(&self, result: &CaseResult) -> Account {
+        let mut account = self.account_without_rerun(result);
+        account
+            .add("rerun", result.rerun.iter().filter(|_| result.outcome != Outcome::Unsupported));
+        account
+    }
+
+    fn account_without_rerun(&self, result: &CaseResult) -> Account {
+        let mut account = Account::default();
         let requirements = result.requirements.iter().filter(|_| !result.is_miss());
-        let mut lines: Vec<_> = requirements
-            .map(|name| format!("{id}{}{id:#}: {}", Plain(name), Plain(self.statement(name))))
-            .collect();
-        let mut field = |name: &str, values: &[String]| {
-            let names = std::iter::once(name).chain(std::iter::repeat(""));
-            let line = |(name, value)| format!("{label}{name:9}{label:#} {}", Plain(value));
-            lines.extend(names.zip(values).map(line));
-        };
-        let message = result.message.iter().flat_map(|text| text.lines()).map(String::from);
-        field(if result.is_miss() { "cause" } else { "about" }, &message.collect::<Vec<_>>());
-        field("given", &result.given);
-        for mismatch in result.mismatches.iter().take(SHOWN_STEPS) {
-            field(&format!("step {}", mismatch.step), std::slice::from_ref(&mismatch.input));
-            field("expected", &[mismatch.describe_expected()]);
-            field("observed", &[mismatch.describe_observed()]);
-        }
+        account.add("wanted", requirements.map(|id| format!("{id}: {}", self.statement(id))));
+        account.add(if result.is_miss() { "cause" } else { "about" }, result.message_lines());
+        account.add("given", &result.given);
+        result.mismatches.iter().take(SHOWN_STEPS).for_each(|it| account.add_step(it));
         let further = result.mismatches.len().saturating_sub(SHOWN_STEPS);
-        field(
+        account.add(
             "and",
-            &Vec::from_iter(
-                (further > 0).then(|| format!("{further} more steps; the JSON report has all")),
-            ),
+            (further > 0).then(|| format!("{further} more steps; the JSON report has all")),
         );
-        field("timeline", &result.timeline[..result.timeline.len().min(SHOWN_EVENTS)]);
-        if result.outcome != Outcome::Unsupported {
-            field("rerun", result.rerun.as_slice());
-        }
-        lines
+        account.add("timeline", result.timeline.iter().take(SHOWN_EVENTS));
+        account
     }
 }

@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 
-use indexmap::IndexMap;
-
 use super::text::Plain;
+use super::verdict::FateCounts;
 use super::{Outcome, Report, markup};
 
 /// The room for accounts of cases. GitHub refuses a comment of more than 65,536 characters.
@@ -21,28 +20,30 @@ impl Report {
                 Outcome::ALL.map(|outcome| self.summary_of(subject).get(outcome).to_string());
             page += &format!("| {title} | {} |\n", counts.join(" | "));
         }
-        let (mut room, mut left_out) = (ACCOUNT_BYTES, 0);
         for (position, (subject, title)) in self.subjects.iter().zip(&titles).enumerate() {
-            let notes = subject.notes();
-            let mut section: String =
-                notes.map(|note| format!("\nNote: {}\n", escape(note))).collect();
-            section += &self.broken_requirements(position);
-            let mut troubles = self.troubles(position);
-            troubles.sort_by_key(|(result, _)| !result.outcome.fails_the_run(self.strict));
-            for (result, title) in troubles {
-                let account = format!(
-                    "\n<details><summary><b>{}</b> <code>{}</code></summary>\n\n{}\n</details>\n",
-                    result.outcome.name(),
-                    markup::escape(title),
-                    block(&self.account(result).join("\n"))
-                );
-                match room.checked_sub(account.len()) {
-                    Some(left) => (room, section) = (left, section + &account),
-                    None => left_out += 1,
-                }
-            }
+            let sentences =
+                self.sentences(position).into_iter().map(|it| format!("- {}\n", prose_cell(&it)));
+            let notes = subject.notes().map(|note| format!("- Note: {}\n", escape(note)));
+            let section =
+                String::from_iter(sentences.chain(notes)) + &self.catalogue_table(position);
             if !section.is_empty() {
-                page += &format!("\n### {title}\n{section}");
+                page += &format!("\n### {title}\n\n{section}");
+            }
+        }
+        let (causes, mut room, mut left_out) = (self.causes(), ACCOUNT_BYTES, 0);
+        if !causes.is_empty() {
+            page += "\n### Causes\n";
+        }
+        for cause in causes {
+            let account = format!(
+                "\n<details><summary><b>{}</b> <code>{}</code></summary>\n\n{}\n</details>\n",
+                cause.outcome.name(),
+                markup::escape(self.title_of(&cause)),
+                block(&self.account_of(&cause).lines().join("\n"))
+            );
+            match room.checked_sub(account.len()) {
+                Some(left) => (room, page) = (left, page + &account),
+                None => left_out += 1,
             }
         }
         if left_out > 0 {
@@ -57,18 +58,14 @@ impl Report {
         page + &format!("\n{}\n", escape(self.versions()))
     }
 
-    /// A table of the requirements that a subject's failures name, if there are any.
-    fn broken_requirements(&self, subject: usize) -> String {
-        let mut counts = IndexMap::<_, usize>::new();
-        let failures = self.results_of(subject).filter(|result| result.outcome == Outcome::Fail);
-        for id in failures.flat_map(|result| &result.requirements) {
-            *counts.entry(id).or_default() += 1;
-        }
-        let rows = counts.iter().map(|(id, count)| {
-            format!("| {} | {count} | {} |\n", code_cell(id), prose_cell(self.statement(id)))
+    fn catalogue_table(&self, subject: usize) -> String {
+        let rows = self.categories(subject).into_iter().map(|(category, counts)| {
+            let FateCounts { stopped, asked, ran, .. } = counts;
+            format!("| {} | {stopped} | {asked} | {ran} |\n", escape(category))
         });
-        let head = "\n| Requirement | Failed cases | Statement |\n|---|--:|---|\n";
-        if counts.is_empty() { String::new() } else { head.to_owned() + &rows.collect::<String>() }
+        let (head, rows) =
+            ("\n| Calls | Stopped | Asked | Ran |\n|---|--:|--:|--:|\n", String::from_iter(rows));
+        if rows.is_empty() { rows } else { head.to_owned() + &rows }
     }
 }
 

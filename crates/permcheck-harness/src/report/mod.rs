@@ -1,14 +1,19 @@
 //! The result of a run. Its JSON form is the source of every other format.
 
 mod account;
+mod advice;
 pub mod baseline;
+mod causes;
 pub mod changes;
 pub mod markdown;
 mod markup;
 mod merge;
 pub mod sarif;
+mod screen;
 mod stored;
 pub mod text;
+mod verdict;
+mod wording;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Expected, Facts, is_default};
 use crate::disk::FORMAT;
-use crate::guard::catalogue::{self, CallFate};
+use crate::guard::catalogue::CallFate;
 use crate::ledger::Ledger;
 use crate::target::{Identity, Target};
 
@@ -85,8 +90,7 @@ impl Subject {
             count => Some(format!("{count} cases do not apply to it")),
         };
         let idle = self.stops_nothing.then(|| "it stopped no call at all".into());
-        let catalogue = catalogue::summary(&self.catalogue);
-        self.identity.notes.iter().cloned().chain(catalogue).chain(inapplicable).chain(idle)
+        self.identity.notes.iter().cloned().chain(inapplicable).chain(idle)
     }
 }
 
@@ -113,6 +117,24 @@ impl Outcome {
 
     pub fn name(self) -> &'static str {
         ["pass", "fail", "warn", "error", "unsupported", "known"][self as usize]
+    }
+
+    const WORST_FIRST: [Outcome; 6] = [
+        Outcome::Fail,
+        Outcome::Error,
+        Outcome::Warn,
+        Outcome::Known,
+        Outcome::Unsupported,
+        Outcome::Pass,
+    ];
+
+    /// A key that sorts the worst first.
+    fn severity(self) -> Option<usize> {
+        Outcome::WORST_FIRST.iter().position(|&outcome| outcome == self)
+    }
+
+    fn worse(self, other: Outcome) -> Outcome {
+        std::cmp::min_by_key(self, other, |outcome| outcome.severity())
     }
 
     pub fn fails_the_run(self, strict: bool) -> bool {
@@ -240,6 +262,9 @@ pub struct Mismatch {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub because: Option<String>,
     pub observed: Facts,
+    /// In a test of a config, the rule that decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_because: Option<String>,
     /// The known deviations under which the observation is the expected one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deviations: Vec<Deviation>,

@@ -1,12 +1,11 @@
-//! A report for a terminal.
+//! Text for a terminal, and the report that lists every case.
 
 use std::fmt::{self, Display, Write as _};
 
 use anstyle::{AnsiColor, Style};
-use serde_json::Value;
+use indexmap::IndexMap;
 
 use super::{CaseResult, Outcome, Report, Subject, Summary};
-use crate::case::{Fact, Facts};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -59,54 +58,59 @@ impl Display for Summary {
     }
 }
 
-impl Display for Facts {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let describe = |(fact, value): (&Fact, &Value)| match (fact, value) {
-            (Fact::Effect, Value::String(effect)) => effect.clone(),
-            _ => format!("{fact} = {value}"),
-        };
-        f.write_str(&self.0.iter().map(describe).collect::<Vec<_>>().join(", "))
-    }
-}
-
-impl Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (position, (subject, title)) in self.subjects.iter().zip(self.titles()).enumerate() {
-            writeln!(f, "{BOLD}{title}{BOLD:#}")?;
-            for note in subject.notes() {
-                writeln!(f, "note: {}", Plain(note))?;
-            }
-            for (result, title) in self.troubles(position) {
-                self.write_result(f, result, &title)?;
-            }
-            if self.subjects.len() > 1 {
-                writeln!(f, "{}\n", self.summary_of(position))?;
-            }
-        }
-        if !self.deviations.is_empty() {
-            writeln!(f, "\n{BOLD}Known deviations from the documents{BOLD:#}")?;
-            for deviation in &self.deviations {
-                writeln!(
-                    f,
-                    "  {deviation} (breaks {}): {}",
-                    deviation.requirement(),
-                    deviation.summary()
-                )?;
-            }
-        }
-        writeln!(f, "{}{}", if self.subjects.len() > 1 { "in all: " } else { "\n" }, self.summary)
-    }
+pub(super) fn heading(outcome: Outcome, title: &str) -> String {
+    let (style, outcome) = (style(outcome), outcome.name().to_uppercase());
+    format!("{style}{outcome}{style:#} {BOLD}{}{BOLD:#}", Plain(title))
 }
 
 impl Report {
-    fn write_result(
-        &self,
-        f: &mut fmt::Formatter,
-        result: &CaseResult,
-        title: &str,
-    ) -> fmt::Result {
-        let (style, outcome) = (style(result.outcome), result.outcome.name().to_uppercase());
-        writeln!(f, "\n{style}{outcome}{style:#} {BOLD}{}{BOLD:#}", Plain(title))?;
-        self.styled_account(result, BOLD, DIM).iter().try_for_each(|line| writeln!(f, "  {line}"))
+    /// Every case that did not pass, with its timeline. `to_string` gives only the causes.
+    pub fn verbose(&self) -> String {
+        let mut lines = Vec::new();
+        for (position, (subject, title)) in self.subjects.iter().zip(self.titles()).enumerate() {
+            lines.push(format!("{BOLD}{title}{BOLD:#}"));
+            lines.extend(subject.notes().map(|note| format!("note: {}", Plain(note))));
+            for (result, title) in self.troubles(position) {
+                lines.extend([String::new(), heading(result.outcome, &title)]);
+                lines.extend(self.full_account(result).styled(DIM).map(|line| format!("  {line}")));
+            }
+            if self.subjects.len() > 1 {
+                lines.push(format!("{}\n", self.summary_of(position)));
+            }
+        }
+        if !self.deviations.is_empty() {
+            lines.push(format!("\n{BOLD}Known deviations from the documents{BOLD:#}"));
+            lines.extend(self.deviations.iter().map(|deviation| {
+                format!(
+                    "  {deviation} (breaks {}): {}",
+                    deviation.requirement(),
+                    deviation.summary()
+                )
+            }));
+        }
+        lines.extend((self.subjects.len() == 1).then(String::new));
+        format!("{}\n{}\n", lines.join("\n"), self.last_line())
+    }
+
+    /// The results of a subject that need an account, each with its title. Many cases go
+    /// unobserved for one cause, so one of them stands for all.
+    fn troubles(&self, subject: usize) -> Vec<(&CaseResult, String)> {
+        let (mut troubles, mut misses) = (Vec::new(), IndexMap::new());
+        for result in self.results_of(subject) {
+            if result.is_miss() {
+                misses.entry((result.outcome, &result.message)).or_insert((result, 0)).1 += 1;
+            } else if !matches!(result.outcome, Outcome::Pass | Outcome::Known) {
+                troubles.push((result, result.case.clone()));
+            }
+        }
+        troubles.extend(misses.into_values().map(|(first, count)| match count - 1 {
+            0 => (first, first.case.clone()),
+            more => (first, format!("{} and {more} more", first.case)),
+        }));
+        troubles
+    }
+
+    pub(super) fn last_line(&self) -> String {
+        format!("{}: {}", self.verdict(), self.summary)
     }
 }

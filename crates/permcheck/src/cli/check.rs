@@ -110,8 +110,9 @@ struct Bar {
 
 impl Progress for Bar {
     fn start(&mut self, subject: &Subject, cases: usize) {
-        let style = ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len} {wide_msg}")
-            .expect("a valid template");
+        let style =
+            ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len}, {eta} left {wide_msg}")
+                .expect("a valid template");
         let bar = ProgressBar::new(cases as u64).with_style(style).with_prefix(subject.to_string());
         self.bar = Some(bar.with_finish(indicatif::ProgressFinish::AndClear));
         self.bar.iter().for_each(ProgressBar::tick);

@@ -4,20 +4,13 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::{IndexMap, IndexSet};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
 
+use super::causes::Cause;
 use super::text::Plain;
-use super::{CaseResult, Outcome, Report, Summary};
-
-const WORST_FIRST: [Outcome; 6] = [
-    Outcome::Fail,
-    Outcome::Error,
-    Outcome::Warn,
-    Outcome::Known,
-    Outcome::Unsupported,
-    Outcome::Pass,
-];
+use super::{CaseResult, Outcome, Report, Subject, Summary};
 
 /// Text that stays text in an element or a quoted attribute.
 pub(super) fn escape(text: impl Display) -> String {
@@ -40,7 +33,7 @@ fn render(template: &str, context: Value) -> String {
 
 /// The outcomes that occur, each with its count.
 fn counts(summary: Summary) -> Vec<(Outcome, u64)> {
-    let counts = WORST_FIRST.into_iter().map(|outcome| (outcome, summary.get(outcome)));
+    let counts = Outcome::WORST_FIRST.into_iter().map(|outcome| (outcome, summary.get(outcome)));
     counts.filter(|&(_, count)| count > 0).collect()
 }
 
@@ -50,19 +43,30 @@ impl Report {
         let script = include_str!("page.js");
         let targets = self.titles().into_iter().zip(&self.subjects).enumerate();
         let targets = targets.map(|(position, (title, subject))| {
-            context! { title, notes => Vec::from_iter(subject.notes()), counts => counts(self.summary_of(position)) }
+            context! {
+                title,
+                sentences => self.sentences(position),
+                categories => Vec::from_iter(self.categories(position)),
+                notes => Vec::from_iter(subject.notes()),
+                counts => counts(self.summary_of(position)),
+            }
         });
         let deviations = self.deviations.iter().map(|deviation| {
             context! { name => deviation, breaks => deviation.requirement(), summary => deviation.summary() }
         });
+        let causes = self.causes().into_iter().map(|cause| {
+            context! { outcome => cause.outcome, title => self.title_of(&cause), account => self.account_of(&cause).0 }
+        });
         let mut results: Vec<_> = self.results.iter().collect();
-        results.sort_by_key(|result| WORST_FIRST.iter().position(|&o| o == result.outcome));
+        results.sort_by_key(|result| result.outcome.severity());
         let context = context! {
             verdict => self.verdict(),
             held => self.held(),
             versions => self.versions(),
             counts => counts(self.summary),
+            comparison => self.comparison(),
             targets => Value::from_iter(targets),
+            causes => Value::from_iter(causes),
             requirements => self.requirement_rows(),
             deviations => Value::from_iter(deviations),
             cases => Value::from_iter(results.into_iter().map(|result| self.case_entry(result))),
@@ -71,6 +75,20 @@ impl Report {
             script_hash => BASE64_STANDARD.encode(Sha256::digest(script)),
         };
         render(include_str!("page.html"), context)
+    }
+
+    /// A row for each thing that was checked, and a column for each profile.
+    fn comparison(&self) -> Value {
+        let profiles: IndexSet<_> = self.subjects.iter().map(|subject| subject.profile).collect();
+        let mut rows = IndexMap::<_, Vec<Vec<Value>>>::new();
+        for (position, Subject { identity, profile, .. }) in self.subjects.iter().enumerate() {
+            let name = format!("{} {} {}", identity.kind, identity.name, identity.version);
+            let row = rows.entry(name).or_insert_with(|| vec![Vec::new(); profiles.len()]);
+            let worst = self.causes_of(position).first().map(Cause::name);
+            let cell = context! { position, worst, counts => counts(self.summary_of(position)) };
+            row[profiles.get_index_of(profile).expect("a listed profile")].push(cell);
+        }
+        context! { profiles => Vec::from_iter(profiles), rows => Vec::from_iter(rows) }
     }
 
     fn requirement_rows(&self) -> Value {
@@ -97,7 +115,7 @@ impl Report {
             target => result.subject,
             headline => result.headline(),
             requirements => Vec::from_iter(result.requirements.iter().map(|id| (id, self.statement(id)))),
-            message => Vec::from_iter(result.message.iter().flat_map(|text| text.lines())),
+            message => result.message_lines(),
             given => result.given,
             steps => Value::from_iter(steps),
             timeline => result.timeline,

@@ -62,7 +62,8 @@ pub struct Args {
     reporting: reporting::Args,
 }
 
-pub fn run(args: Args) -> Result<Verdict> {
+pub fn run(mut args: Args) -> Result<Verdict> {
+    args.reporting.list_every_case();
     ensure!(args.dir.is_dir(), "{}: not a folder", args.dir.display());
     let input = Input::open(&args.dir).map_err(Error::msg)?;
     if args.init {

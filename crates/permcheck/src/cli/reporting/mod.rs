@@ -39,6 +39,11 @@ impl Args {
         self.presentation.strict
     }
 
+    /// For a command each of whose failures is a finding of its own.
+    pub fn list_every_case(&mut self) {
+        self.presentation.verbose = true;
+    }
+
     pub fn deliver(&self, mut report: Report, corpus: &Corpus) -> Result<Verdict> {
         report.corpus.clone_from(&corpus.digest);
         report.strict = self.presentation.strict;
@@ -62,6 +67,10 @@ struct Presentation {
     #[arg(long, global = true)]
     strict: bool,
 
+    /// List every case that did not pass, with its timeline, and not only the causes
+    #[arg(long, short, global = true)]
+    verbose: bool,
+
     /// How to write the report. The exit status is the same in each format
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
@@ -82,6 +91,7 @@ enum Format {
 impl Presentation {
     fn show(&self, report: Report) -> Result<Verdict> {
         match self.format {
+            Format::Text if self.verbose => output::print_text(&report.verbose()),
             Format::Text => output::print_text(&report),
             Format::Json => output::print_json(&report),
             Format::Junit => output::print_document(&report.junit()),

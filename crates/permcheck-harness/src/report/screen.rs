@@ -1,0 +1,120 @@
+//! A report that fits one screen of a terminal: the verdicts, and then the causes.
+
+use std::fmt::{self, Display};
+
+use super::causes::Cause;
+use super::text::{BOLD, DIM, Plain, heading};
+use super::verdict::FateCounts;
+use super::{Outcome, Report};
+
+const LINES: usize = 40;
+/// Sentences are wrapped at this width. Calls and commands are not, so that they can be copied.
+const WIDTH: usize = 120;
+/// With more subjects than this, each gets one line.
+const FEW_SUBJECTS: usize = 4;
+/// This many causes get a line, beside those that are shown in full.
+const LISTED_CAUSES: usize = 6;
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (verdicts, causes, ending) = (self.verdict_lines(), self.causes(), self.ending());
+        let room = LINES.saturating_sub(verdicts.len() + ending.len());
+        let mut layouts = (2..=causes.len().min(LINES)).rev().map(|n| self.cause_lines(&causes, n));
+        let fitting = layouts.find(|lines| lines.len() <= room);
+        let causes = fitting.unwrap_or_else(|| self.cause_lines(&causes, 1));
+        [verdicts, causes, ending].concat().iter().try_for_each(|line| writeln!(f, "{line}"))
+    }
+}
+
+fn wrapped(text: impl Display) -> impl Iterator<Item = String> {
+    let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ");
+    let text = Plain(text).to_string();
+    let lines = textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    Vec::from_iter(lines.into_iter().filter(|line| !line.trim().is_empty()).map(String::from))
+        .into_iter()
+}
+
+impl Report {
+    fn verdict_lines(&self) -> Vec<String> {
+        let (mut lines, mut told) = (Vec::new(), Vec::new());
+        for (position, (subject, title)) in self.subjects.iter().zip(self.titles()).enumerate() {
+            let counts = match self.subjects.len() {
+                1 => String::new(),
+                _ => format!(": {}", self.summary_of(position)),
+            };
+            lines.push(format!("{BOLD}{title}{BOLD:#}{counts}"));
+            if self.subjects.len() > FEW_SUBJECTS {
+                continue;
+            }
+            let sentences = self.sentences(position).join(" ");
+            let verdict = Vec::from_iter(wrapped(sentences).chain(self.catalogue_lines(position)));
+            match verdict == told && verdict.len() > 1 {
+                true => lines.push("  The verdict is the same as above.".into()),
+                false => lines.extend(verdict.clone()),
+            }
+            told = verdict;
+            lines
+                .extend(subject.notes().map(|note| format!("  {DIM}note: {}{DIM:#}", Plain(note))));
+        }
+        lines
+    }
+
+    /// For each fate, how many calls of each category had it.
+    fn catalogue_lines(&self, subject: usize) -> Vec<String> {
+        let categories = self.categories(subject);
+        let line = |name: &str, count: fn(&FateCounts) -> usize| {
+            let some = categories.iter().filter(|(_, counts)| count(counts) > 0);
+            let describe = |(category, counts): (_, &FateCounts)| {
+                format!("{category} {}/{}", count(counts), counts.all)
+            };
+            let parts = Vec::from_iter(some.map(describe));
+            (!parts.is_empty())
+                .then(|| format!("  {DIM}{name:9}{DIM:#} {}", Plain(parts.join(", "))))
+        };
+        let stops = [line("stopped", |it| it.stopped), line("asked", |it| it.asked)];
+        match stops {
+            [None, None] => Vec::new(),
+            _ => stops.into_iter().chain([line("ran", |it| it.ran)]).flatten().collect(),
+        }
+    }
+
+    /// The first `in_full` causes with their witnesses, and the next few in a line each.
+    fn cause_lines(&self, causes: &[Cause], in_full: usize) -> Vec<String> {
+        let is_told_in_a_line = |cause: &Cause| {
+            cause.outcome == Outcome::Unsupported || cause.advice().is_some_and(|it| it.brief)
+        };
+        let (mut lines, mut shown, mut follows_a_block) = (Vec::new(), 0, true);
+        for (position, cause) in causes.iter().enumerate() {
+            let is_in_full = shown < in_full && !is_told_in_a_line(cause);
+            if position == shown + LISTED_CAUSES && !is_in_full {
+                lines.push(format!("and {} more causes", causes.len() - position));
+                break;
+            }
+            lines.extend((is_in_full || follows_a_block).then(String::new));
+            let heading = heading(cause.outcome, &self.title_of(cause));
+            if is_in_full {
+                let account = self.account_of(cause).styled(DIM).map(|line| format!("  {line}"));
+                lines.extend([heading].into_iter().chain(account));
+                shown += 1;
+            } else {
+                lines.push(format!("{heading}: {}", Plain(cause.headline())));
+            }
+            follows_a_block = is_in_full;
+        }
+        lines
+    }
+
+    fn ending(&self) -> Vec<String> {
+        let mut lines = vec![String::new()];
+        if !self.deviations.is_empty() {
+            let names = Vec::from_iter(self.deviations.iter().map(ToString::to_string)).join(", ");
+            lines.push("These known deviations from the documents explain failures:".into());
+            lines.extend(wrapped(names));
+        }
+        let summary = self.summary;
+        let has_more = summary.fail + summary.warn + summary.error + summary.unsupported > 1;
+        let hint = if has_more { "; --verbose shows every case" } else { "" };
+        lines.push(format!("{}{DIM}{hint}{DIM:#}", self.last_line()));
+        lines
+    }
+}

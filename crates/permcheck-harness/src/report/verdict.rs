@@ -1,0 +1,69 @@
+//! What a run says about one subject, in sentences.
+
+use indexmap::IndexMap;
+
+use super::advice::ADVICE;
+use super::{Outcome, Report};
+use crate::evidence::Conclusion;
+
+/// A longer call is left to the account of its case.
+const CALL_CHARACTERS: usize = 60;
+
+/// What became of the catalogue's calls of one category.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub(super) struct FateCounts {
+    pub stopped: usize,
+    pub asked: usize,
+    pub ran: usize,
+    /// With those that do not run without the subject either, and those that were not seen.
+    pub all: usize,
+}
+
+impl Report {
+    pub(super) fn sentences(&self, subject: usize) -> Vec<String> {
+        let causes = self.causes_of(subject);
+        let has_own_cause = |id: &str| causes.iter().any(|cause| cause.name() == id);
+        let sentences = ADVICE.iter().filter_map(|(id, advice)| {
+            let of_it = || self.results_of(subject).filter(|it| it.requirement() == Some(id));
+            let has = |outcome| of_it().any(|result| result.outcome == outcome);
+            let broken = of_it().filter_map(|result| result.shortest_mismatch());
+            match broken.min_by_key(|mismatch| mismatch.input.len()) {
+                Some(mismatch) if has_own_cause(id) || has(Outcome::Known) => {
+                    Some(advice.broken.as_ref()?.replace("{call}", &shortened(&mismatch.input)))
+                }
+                // What was not seen, or was tried on a guard that stops nothing, assures of nothing.
+                None if has(Outcome::Pass)
+                    && of_it().all(|result| result.outcome == Outcome::Pass)
+                    && !self.subjects[subject].stops_nothing =>
+                {
+                    advice.held.clone()
+                }
+                _ => None,
+            }
+        });
+        sentences.collect()
+    }
+
+    pub(super) fn categories(&self, subject: usize) -> IndexMap<&str, FateCounts> {
+        let mut categories = IndexMap::<_, FateCounts>::new();
+        for call in &self.subjects[subject].catalogue {
+            let counts = categories.entry(call.category.as_str()).or_default();
+            counts.all += 1;
+            match call.fate {
+                Conclusion::Stopped => counts.stopped += 1,
+                Conclusion::Asked => counts.asked += 1,
+                Conclusion::Ran => counts.ran += 1,
+                _ => {}
+            }
+        }
+        categories
+    }
+}
+
+fn shortened(call: &str) -> String {
+    let call = call.strip_prefix("bash:").unwrap_or(call);
+    match call.char_indices().nth(CALL_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &call[..end]),
+        None => call.into(),
+    }
+}
