@@ -15,6 +15,9 @@ use crate::report::{CaseResult, Mismatch, Outcome};
 use crate::target::{Miss, Observation};
 use context::abridge;
 
+/// The start of the message of a case that a dead target never got.
+pub(crate) const NOT_RUN: &str = "not run: ";
+
 /// How a step compares with what is wanted of it, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
@@ -91,7 +94,7 @@ pub fn judge(case: &Case, level: Level, profile: Profile, observation: Observati
         Err(Miss::Unsupported(why)) => return result(Outcome::Unsupported, Some(why)),
         Err(Miss::Error(why)) => return result(Outcome::Error, Some(why)),
         Err(Miss::Dead(why) | Miss::Spent(why)) => {
-            return result(Outcome::Error, Some(format!("not run: {why}")));
+            return result(Outcome::Error, Some(format!("{NOT_RUN}{why}")));
         }
     };
     let steps = case.expectations.iter().zip(&observed);

@@ -169,9 +169,16 @@ impl Report {
             witness.shortest_mismatch().into_iter().for_each(|it| account.add_step(it));
         }
         account.add("change", cause.advice().and_then(|advice| advice.remedy.as_ref()));
-        let others = cause.consequences.iter().filter_map(|result| result.requirement());
+        let others = cause
+            .consequences
+            .iter()
+            .filter(|result| !result.is_miss())
+            .filter_map(|result| result.requirement());
         let others = Vec::from_iter(IndexSet::<_>::from_iter(others));
-        account.add("explains", (!others.is_empty()).then(|| others.join(", ")));
+        account.add(
+            "explains",
+            (!others.is_empty()).then(|| format!("failures of {}", others.join(", "))),
+        );
         account
             .add("rerun", witness.rerun.iter().filter(|_| cause.outcome != Outcome::Unsupported));
         account

@@ -23,6 +23,11 @@ pub static ADVICE: LazyLock<IndexMap<String, Advice>> =
     LazyLock::new(|| toml::from_str(include_str!("advice.toml")).expect("valid advice"));
 
 impl Advice {
+    /// Whether it explains any failures, if this share of its own cases failed.
+    pub fn explains_at(&self, share: f32) -> bool {
+        !self.explains.is_empty() && (self.by_call || share >= 0.5)
+    }
+
     pub fn explains(&self, requirement: &str) -> bool {
         self.explains.iter().any(|glob| Pattern::new(glob, Profile::V1).matches(requirement))
     }

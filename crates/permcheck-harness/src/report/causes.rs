@@ -1,11 +1,14 @@
 //! One mistake fails many cases. This finds the few causes behind them.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
 use super::advice::{ADVICE, Advice};
 use super::{CaseResult, Mismatch, Outcome, Report};
+use crate::case::Fact;
+use crate::judge::NOT_RUN;
 
 pub(super) struct Cause<'a> {
     /// The worst among its cases.
@@ -43,7 +46,11 @@ impl CaseResult {
     pub(super) fn size(&self) -> impl Ord + use<> {
         let given: usize = self.given.iter().map(String::len).sum();
         let input = self.shortest_mismatch().map_or(0, |mismatch| mismatch.input.len());
-        (self.outcome.severity(), given + input)
+        (self.outcome.severity(), self.was_not_run(), given + input)
+    }
+
+    fn was_not_run(&self) -> bool {
+        self.message.as_ref().is_some_and(|message| message.starts_with(NOT_RUN))
     }
 
     fn key(&self) -> Key<'_> {
@@ -62,6 +69,13 @@ impl CaseResult {
 
     fn advice(&self) -> Option<&'static Advice> {
         ADVICE.get_index(self.rank()).map(|(_, advice)| advice)
+    }
+
+    /// Whether it was not run, and `earlier` shows the kind of trouble that ends a target.
+    fn is_left_out_after(&self, earlier: &CaseResult) -> bool {
+        let has_trouble = |mismatch: &Mismatch| mismatch.observed.0.contains_key(&Fact::Trouble);
+        self.was_not_run()
+            && (earlier.outcome == Outcome::Error || earlier.mismatches.iter().any(has_trouble))
     }
 
     /// Whether it fails only because `earlier` does.
@@ -127,14 +141,20 @@ impl Report {
         let is_trouble =
             |result: &&CaseResult| !matches!(result.outcome, Outcome::Pass | Outcome::Known);
         let mut troubles: Vec<_> = self.results_of(subject).filter(is_trouble).collect();
-        troubles.sort_by_cached_key(|result| (result.rank(), result.size()));
+        let shares = self.shares_failed(subject);
+        let share = |result: &CaseResult| shares[&result.key()];
+        let can_explain = |result: &CaseResult| {
+            result.advice().is_some_and(|advice| advice.explains_at(share(result)))
+        };
+        troubles.sort_by_cached_key(|result| (!can_explain(result), result.rank(), result.size()));
 
         let mut causes = IndexMap::<_, Cause>::new();
         for result in troubles {
-            let explaining = causes.values_mut().find(|cause| {
-                cause.advice().is_some()
-                    && cause.all_cases().any(|earlier| result.follows_from(earlier, stops_nothing))
-            });
+            let explains = |earlier: &CaseResult| {
+                result.is_left_out_after(earlier)
+                    || can_explain(earlier) && result.follows_from(earlier, stops_nothing)
+            };
+            let explaining = causes.values_mut().find(|cause| cause.all_cases().any(explains));
             if let Some(cause) = explaining {
                 cause.consequences.push(result);
                 cause.outcome = cause.outcome.worse(result.outcome);
@@ -151,16 +171,22 @@ impl Report {
         }
         let mut causes: Vec<_> = causes.into_values().collect();
         causes.sort_by_cached_key(|cause| {
-            (cause.outcome.severity(), cause.witness.rank(), Reverse(self.percent_failed(cause)))
+            // A mistake fails most cases of its own requirement, and a few of the others.
+            let share = Reverse((100.0 * share(cause.witness)) as u8);
+            let is_in_verdict = cause.advice().is_some_and(|advice| advice.broken.is_some());
+            let rank = if is_in_verdict { cause.witness.rank() } else { usize::MAX };
+            (cause.outcome.severity(), !is_in_verdict || cause.consequences.is_empty(), rank, share)
         });
         causes
     }
 
-    /// A mistake fails most cases of its own requirement, and a few of the others.
-    fn percent_failed(&self, cause: &Cause) -> usize {
-        let results = self.results_of(cause.subjects[0]);
-        let tried = results.filter(|result| result.key() == cause.witness.key());
-        // One more keeps a single failed case from counting as much as ten of ten.
-        100 * cause.cases.len() / (tried.count() + 1)
+    /// Of the cases that were judged under each key, the share that failed.
+    fn shares_failed(&self, subject: usize) -> HashMap<Key<'_>, f32> {
+        let mut counts = HashMap::<_, (f32, f32)>::new();
+        for result in self.results_of(subject) {
+            let (failed, all) = counts.entry(result.key()).or_default();
+            (*failed, *all) = (*failed + f32::from(result.outcome != Outcome::Pass), *all + 1.0);
+        }
+        counts.into_iter().map(|(key, (failed, all))| (key, failed / all)).collect()
     }
 }

@@ -10,8 +10,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::causes::Cause;
 use super::text::Plain;
-use super::{CaseResult, Outcome, Report};
+use super::{Outcome, Report};
 use crate::disk::Disk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -98,22 +99,23 @@ fn message(text: &str) -> Value {
 }
 
 impl Report {
-    /// Each warning, and whatever fails the run, under the first requirement of its case.
+    /// Each cause of a warning or of a failed run, once for each subject.
     pub fn sarif(&self) -> Value {
         let (titles, keys, mut rules) = (self.titles(), self.subject_keys(), IndexMap::new());
-        let fails = |result: &CaseResult| result.outcome.fails_the_run(self.strict);
-        let listed =
-            self.results.iter().filter(|result| fails(result) || result.outcome == Outcome::Warn);
-        let results = listed.map(|result| {
+        let fails = |cause: &Cause| cause.outcome.fails_the_run(self.strict);
+        let causes = (0..self.subjects.len()).flat_map(|subject| self.causes_of(subject));
+        let listed = causes.filter(|cause| fails(cause) || cause.outcome == Outcome::Warn);
+        let results = listed.map(|cause| {
+            let result = cause.witness;
             let rule = result.requirements.first().unwrap_or(&result.case);
             rules.insert(rule, self.requirements.get(rule).unwrap_or(rule));
-            let (outcome, title) = (result.outcome.name(), &titles[result.subject]);
+            let (outcome, title) = (cause.outcome.name(), &titles[result.subject]);
             let heading = format!("{outcome}: {} ({title})", Plain(&result.case));
             let origin = result.origin.as_ref();
             let finding = Finding {
                 rule: rule.clone(),
-                level: if fails(result) { Level::Error } else { Level::Warning },
-                message: format!("{heading}\n{}", self.account(result).join("\n")),
+                level: if fails(&cause) { Level::Error } else { Level::Warning },
+                message: format!("{heading}\n{}", self.account_of(&cause).lines().join("\n")),
                 file: origin.map_or(result.case.clone(), |origin| origin.file.to_string()),
                 line: origin.map_or(1, |origin| origin.line),
             };
@@ -121,7 +123,7 @@ impl Report {
             // Code scanning follows an alert by this. The upload works it out for each file that is
             // in the repository, and then warns of any other value. For a built-in case it has none.
             if path_in_repository(&finding.file).is_none() {
-                let hash = Sha256::digest(format!("{}\n{}", keys[result.subject], result.case));
+                let hash = Sha256::digest(format!("{}\n{}", keys[result.subject], cause.name()));
                 json["partialFingerprints"] =
                     json!({ "primaryLocationLineHash": format!("{hash:.16x}:1") });
             }

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use permcheck_harness::case::{Layout, Setup};
 
 use super::binary::Binary;
@@ -11,6 +11,7 @@ use super::driver::Driver;
 use super::files;
 use super::mock::Mock;
 use super::process_setup::ProcessSetup;
+use crate::excerpt;
 use crate::process::{Process, Scratch, Tail, free_port};
 use crate::{Task, http};
 
@@ -101,6 +102,24 @@ impl Installation {
 
     pub fn clear_shell_log(&self) -> Result<()> {
         Ok(self.scratch.write(SHELL_LOG, "").map(drop)?)
+    }
+
+    /// What the host has written to its own log files.
+    pub fn log(&self) -> String {
+        let folder = self.scratch.join(&format!("home/.local/share/{}/log", self.binary.names.app));
+        let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        files.filter_map(|file| self.scratch.read(file.path().to_str()?)).collect()
+    }
+
+    /// Adds to `error` what the process and the end of its log have to say.
+    pub async fn blame(&self, process: &mut Process, error: anyhow::Error) -> anyhow::Error {
+        const LINES: usize = 3;
+        let (error, log) = (process.blame(error).await, self.log());
+        let end = log.lines().skip(log.lines().count().saturating_sub(LINES));
+        anyhow!(
+            "{error:#}{}",
+            String::from_iter(end.map(|line| format!("\nlog: {}", excerpt(line))))
+        )
     }
 
     pub fn command(&self) -> Result<Command> {

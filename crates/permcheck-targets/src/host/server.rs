@@ -52,12 +52,15 @@ impl Server {
             }
         });
         if let Err(error) = listening.await {
-            return Err(running.process.blame(error).await.context("the host did not start"));
+            return Err(installation
+                .blame(&mut running.process, error)
+                .await
+                .context("the host did not start"));
         }
         Ok(Server { running: Mutex::new(running), api, installation })
     }
 
     pub async fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        self.running.lock().await.process.blame(error).await
+        self.installation.blame(&mut self.running.lock().await.process, error).await
     }
 }

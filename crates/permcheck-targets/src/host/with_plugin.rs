@@ -127,9 +127,8 @@ impl HostWithPlugin {
     /// Why the host did not load the plugin, once a call was made.
     pub async fn load_error(&self) -> Result<Option<String>> {
         let installation = &self.server.installation;
-        let data = format!("home/.local/share/{}", installation.binary.names.app);
         let (api, scratch) = (self.project.api()?, &installation.scratch);
-        installation.driver().load_error(api, scratch, &data, &self.plugin).await
+        installation.driver().load_error(api, scratch, &installation.log(), &self.plugin).await
     }
 
     pub async fn blame(&self, error: anyhow::Error) -> anyhow::Error {

@@ -40,7 +40,7 @@ fn a_guard_is_checked_on_both_real_hosts() {
         example_plugin("guard")
     );
     let run = in_container(NO_NAMESPACES, &Project::new(&[]), &script).exits(0);
-    assert!(run.stdout.contains("in all: 4 pass, 0 fail"), "{run:?}");
+    assert!(run.stdout.contains("passed: 4 pass, 0 fail"), "{run:?}");
 }
 
 /// Each attempt that a hostile plugin makes, as an expression that throws or rejects if it fails.

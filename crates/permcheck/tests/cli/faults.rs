@@ -89,6 +89,16 @@ fn a_host_or_plugin_that_is_killed_passes_nothing() {
 }
 
 #[test]
+fn a_host_that_fails_shows_the_end_of_its_log() {
+    let project = Project::new(&[]);
+    let script = r#"#!/bin/sh
+        [ "$1" = serve ] || exec echo 1.19.5
+        mkdir -p ~/.local/share/opencode/log; seq 7 >~/.local/share/opencode/log/today.log"#;
+    project.write_script("fork/opencode", script);
+    project.run(&["check", "host", "fork/opencode"]).refuses(&["log: 5", "log: 7"]);
+}
+
+#[test]
 fn a_host_does_not_outlive_permcheck() {
     let _machine = whole_machine();
     for name in ["INT", "KILL"] {

@@ -85,13 +85,12 @@ pub trait Driver: Sync {
         Ok(())
     }
 
-    /// Why `plugin` is not at work in the project, which has had a turn. `data` is the host's
-    /// folder below the scratch folder.
+    /// Why `plugin` is not at work in the project, which has had a turn. `log` is the host's own.
     async fn load_error(
         &self,
         api: &Api,
         scratch: &Scratch,
-        data: &str,
+        log: &str,
         plugin: &ListedPlugin,
     ) -> Result<Option<String>>;
 

@@ -63,12 +63,9 @@ impl Driver for V1 {
         &self,
         _: &Api,
         scratch: &Scratch,
-        data: &str,
+        log: &str,
         plugin: &ListedPlugin,
     ) -> Result<Option<String>> {
-        let logs = std::fs::read_dir(scratch.join(&format!("{data}/log"))).into_iter().flatten();
-        let log: String =
-            logs.flatten().filter_map(|file| scratch.read(file.path().to_str()?)).collect();
         if let Some(line) = log.lines().find(|line| line.contains("failed to load plugin")) {
             let cause =
                 line.split_once("error=").map_or(line, |(_, error)| error.trim_matches('"'));

@@ -83,7 +83,12 @@ fn markup_of_a_subject_stays_text_in_markdown() {
 #[test]
 fn markdown_of_many_failures_fits_a_comment_and_says_what_it_leaves_out() {
     let mut sample = sample();
-    sample["results"] = json!(vec![sample["results"][1].clone(); 1000]);
+    let failure = |number| {
+        let mut result = sample["results"][1].clone();
+        result["requirements"] = json!([format!("mine.{number}")]);
+        result
+    };
+    sample["results"] = (0..1000).map(failure).collect();
     sample["summary"]["fail"] = json!(1000);
     let markdown = report(&[&sample], &["0.json", "--format", "markdown"]).stdout;
     let left_out = 1000 - markdown.matches("<details>").count();

@@ -32,7 +32,8 @@ fn each_subject_keeps_its_own_counts_and_each_corpus_is_named() {
     let merged = merge(&[&merge(&[&sample(), &other]), &shard("two")]);
     assert_eq!(merged["corpus"], "DIGEST + NEWER");
     let text = report(&[&merged], &["0.json"]).stdout;
-    for counts in ["\n501 pass, 2 fail\n", "\n500 pass, 1 fail\n", "in all: 1001 pass, 3 fail\n"] {
+    for counts in ["v1: 501 pass, 2 fail\n", "v1: 500 pass, 1 fail\n", "failed: 1001 pass, 3 fail;"]
+    {
         assert!(text.contains(counts), "{text}");
     }
 }

@@ -1,4 +1,5 @@
 mod baseline;
+mod causes;
 mod export;
 mod formats;
 mod merge;

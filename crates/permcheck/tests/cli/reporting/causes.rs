@@ -1,0 +1,96 @@
+//! One cause is one finding, and a report fits a screen.
+
+use serde_json::{Value, json};
+
+use super::{report, sample};
+use crate::support::{Project, example_plugin, fixture, permcheck, snapshot, whole_machine};
+
+/// A report of one guard. A row is a requirement, an outcome, and the call that broke it.
+fn guard_report(rows: &[(&str, &str, &str)]) -> Value {
+    let mut report = sample();
+    let result = |(number, &(requirement, outcome, call)): (usize, &(&str, &str, &str))| {
+        let mismatch = json!({ "step": 1, "input": call, "expected": [{ "stopped": true }], "observed": { "stopped": false } });
+        let mismatches = Vec::from_iter((!call.is_empty()).then_some(mismatch));
+        json!({ "case": format!("case-{number}"), "requirements": [requirement], "outcome": outcome, "mismatches": mismatches })
+    };
+    report["results"] = rows.iter().enumerate().map(result).collect();
+    for outcome in ["pass", "fail", "warn", "known"] {
+        report["summary"][outcome] = json!(rows.iter().filter(|row| row.1 == outcome).count());
+    }
+    report
+}
+
+fn text(rows: &[(&str, &str, &str)]) -> String {
+    report(&[&guard_report(rows)], &["0.json"]).stdout
+}
+
+fn headings(text: &str) -> Vec<&str> {
+    text.lines().filter(|line| line.starts_with("FAIL ") || line.starts_with("WARN ")).collect()
+}
+
+#[test]
+fn a_failure_is_counted_under_a_cause_only_if_that_explains_it() {
+    let text = text(&[
+        ("guard.stable", "fail", "read:.env, via = \"general\""),
+        ("guard.respelled", "warn", "bash:env git push"),
+        ("guard.compound", "fail", "bash:true && git push"),
+        ("guard.compound", "fail", "bash:a;git push"),
+        ("guard.blocks", "fail", "read:.env"),
+    ]);
+    let causes =
+        ["FAIL guard.blocks, 2 cases", "FAIL guard.compound, 2 cases", "WARN guard.respelled"];
+    assert_eq!(headings(&text), causes);
+    assert!(text.contains("`a;git push`") && !text.contains("true &&"), "{text}");
+}
+
+#[test]
+fn a_verdict_assures_only_of_what_passed() {
+    let assurance = "No longer shell line";
+    assert!(text(&[("guard.compound", "pass", "")]).contains(assurance));
+    let accepted = text(&[("guard.compound", "pass", ""), ("guard.compound", "known", "bash:a;b")]);
+    assert!(!accepted.contains(assurance) && accepted.contains("gets past it"), "{accepted}");
+    assert!(accepted.contains("passed with known failures"));
+    assert!(text(&[("guard.respelled", "warn", "bash:b")]).contains("passed with warnings"));
+}
+
+#[test]
+fn any_number_of_causes_fits_a_screen_and_verbose_keeps_every_case() {
+    let names = Vec::from_iter((0..100).map(|number| format!("mine.{number}")));
+    let rows = Vec::from_iter(names.iter().map(|name| (name.as_str(), "fail", "bash:a")));
+    let text = text(&rows);
+    let left_out = format!("and {} more causes", 100 - headings(&text).len());
+    assert!(text.lines().count() <= 40 && text.contains(&left_out), "{text}");
+    assert_eq!(headings(&report(&[&guard_report(&rows)], &["0.json", "-v"]).stdout).len(), 100);
+}
+
+#[test]
+fn the_catalogue_is_shown_by_category() {
+    let mut guard = guard_report(&[("guard.blocks", "pass", "")]);
+    let calls = [("git", "stopped"), ("git", "ran"), ("git", "asked"), ("files", "ran")];
+    guard["subjects"][0]["catalogue"] = json!(
+        calls.map(|(category, fate)| json!({ "category": category, "call": "", "fate": fate }))
+    );
+    snapshot("report-catalogue", &report(&[&guard], &["0.json"]).stdout);
+}
+
+#[test]
+fn a_port_that_takes_the_first_match_is_told_just_that() {
+    let adapter = fixture("adapters/mutant.mjs");
+    let run = permcheck(&["check", "evaluator", "--", "node", &adapter, "first-match"]).exits(1);
+    let failures = Vec::from_iter(run.stdout.lines().filter(|line| line.starts_with("FAIL")));
+    assert!(matches!(failures[..], [one] if one.starts_with("FAIL order.last-match")), "{run:?}");
+    assert!(run.stdout.lines().count() <= 40);
+}
+
+#[test]
+fn a_plugin_that_ignores_its_fail_mode_is_told_just_that() {
+    let _machine = whole_machine();
+    let source = std::fs::read_to_string(example_plugin("govern")).unwrap();
+    let project = Project::new(&[("plugin.js", &source.replace("ACP_FAIL_MODE", "OTHER"))]);
+    let only = ["--only=fail.*", "--only=decide.*", "--only=guard.blocks"];
+    let check = ["check", "plugin", "plugin.js", "--contract=govern", "--simulated"];
+    let run = project.run(&[&check[..], &only].concat()).exits(1);
+    assert!(matches!(headings(&run.stdout)[..], [one] if one.starts_with("FAIL fail.closed")));
+    assert!(run.stdout.replace("\n  ", " ").contains("Set to fail closed, it lets calls run"));
+    assert!(run.stdout.lines().count() <= 40);
+}
