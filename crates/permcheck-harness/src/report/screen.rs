@@ -1,11 +1,13 @@
 //! A report that fits one screen of a terminal: the verdicts, and then the causes.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use super::causes::Cause;
 use super::text::{BOLD, DIM, Plain, heading};
-use super::verdict::FateCounts;
+use super::verdict::{FateCounts, shortened};
 use super::{Outcome, Report};
+use crate::evidence::Conclusion;
 
 const LINES: usize = 40;
 /// Sentences are wrapped at this width. Calls and commands are not, so that they can be copied.
@@ -13,7 +15,8 @@ const WIDTH: usize = 120;
 /// With more subjects than this, each gets one line.
 const FEW_SUBJECTS: usize = 4;
 /// This many causes get a line, beside those that are shown in full.
-const LISTED_CAUSES: usize = 6;
+const LISTED_CAUSES: usize = 4;
+const TABLE_ROWS: usize = 3;
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -56,7 +59,36 @@ impl Report {
             lines
                 .extend(subject.notes().map(|note| format!("  {DIM}note: {}{DIM:#}", Plain(note))));
         }
+        lines.extend(self.table_of_hosts());
         lines
+    }
+
+    /// Where the same call ends differently.
+    fn table_of_hosts(&self) -> Vec<String> {
+        let calls = self.divided_calls();
+        if calls.is_empty() {
+            return Vec::new();
+        }
+        let row = |cells: Vec<String>, call: &str| {
+            let cells = String::from_iter(cells.iter().map(|cell| format!("{cell:17}")));
+            format!("  {cells}{}", Plain(call))
+        };
+        let hosts = self.subjects.iter().map(|subject| subject.profile.to_string()).collect();
+        let heading = format!("calls that end differently: {}", calls.len());
+        // One call of each pattern tells more than many calls of one.
+        let mut patterns = HashSet::new();
+        let (first, alike): (Vec<_>, _) =
+            calls.iter().partition(|(_, fates)| patterns.insert(fates));
+        let rows = first.into_iter().chain(alike).take(TABLE_ROWS).map(|(call, fates)| {
+            let name = |fate: &Option<Conclusion>| {
+                fate.map_or("-".into(), |fate| format!("{fate:?}").to_lowercase())
+            };
+            row(fates.iter().map(name).collect(), &shortened(call))
+        });
+        [String::new(), format!("{BOLD}{}{BOLD:#}", row(hosts, &heading))]
+            .into_iter()
+            .chain(rows)
+            .collect()
     }
 
     /// For each fate, how many calls of each category had it.

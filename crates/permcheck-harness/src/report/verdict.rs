@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::advice::ADVICE;
-use super::{Outcome, Report};
+use super::{Outcome, Report, Subject};
 use crate::evidence::Conclusion;
 
 /// A longer call is left to the account of its case.
@@ -44,6 +44,27 @@ impl Report {
         sentences.collect()
     }
 
+    /// The calls of the catalogue that one guard stops on some of its hosts and lets run on others.
+    /// Each has its fate under every subject, or none where that host lacks the tool.
+    pub(super) fn divided_calls(&self) -> Vec<(&str, Vec<Option<Conclusion>>)> {
+        let name = |subject: &Subject| subject.identity.name.clone();
+        let is_one_guard = self.subjects.iter().all(|it| name(it) == name(&self.subjects[0]));
+        let mut calls = IndexMap::<_, Vec<_>>::new();
+        for (position, subject) in self.subjects.iter().enumerate().filter(|_| is_one_guard) {
+            // Where nothing is stopped, the verdict says so, and every call would be listed here.
+            for call in subject.catalogue.iter().filter(|_| !subject.stops_nothing) {
+                let fates = calls.entry(call.call.as_str());
+                fates.or_insert_with(|| vec![None; self.subjects.len()])[position] =
+                    Some(call.fate);
+            }
+        }
+        calls.retain(|_, fates| {
+            fates.contains(&Some(Conclusion::Ran))
+                && fates.iter().flatten().any(|fate| fate.is_stop())
+        });
+        calls.into_iter().collect()
+    }
+
     pub(super) fn categories(&self, subject: usize) -> IndexMap<&str, FateCounts> {
         let mut categories = IndexMap::<_, FateCounts>::new();
         for call in &self.subjects[subject].catalogue {
@@ -60,7 +81,7 @@ impl Report {
     }
 }
 
-fn shortened(call: &str) -> String {
+pub(super) fn shortened(call: &str) -> String {
     let call = call.strip_prefix("bash:").unwrap_or(call);
     match call.char_indices().nth(CALL_CHARACTERS) {
         Some((end, _)) => format!("{}…", &call[..end]),

@@ -64,13 +64,16 @@ fn any_number_of_causes_fits_a_screen_and_verbose_keeps_every_case() {
 }
 
 #[test]
-fn the_catalogue_is_shown_by_category() {
+fn the_catalogue_is_shown_by_category_and_where_hosts_differ() {
     let mut guard = guard_report(&[("guard.blocks", "pass", "")]);
     let calls = [("git", "stopped"), ("git", "ran"), ("git", "asked"), ("files", "ran")];
     guard["subjects"][0]["catalogue"] = json!(
-        calls.map(|(category, fate)| json!({ "category": category, "call": "", "fate": fate }))
+        calls.map(|(category, fate)| json!({ "category": category, "call": format!("bash:{fate} {category}"), "fate": fate }))
     );
-    snapshot("report-catalogue", &report(&[&guard], &["0.json"]).stdout);
+    let mut elsewhere = guard.clone();
+    elsewhere["subjects"][0]["profile"] = json!("v2");
+    elsewhere["subjects"][0]["catalogue"][0]["fate"] = json!("ran");
+    snapshot("report-catalogue", &report(&[&guard, &elsewhere], &["0.json", "1.json"]).stdout);
 }
 
 #[test]
