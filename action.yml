@@ -26,33 +26,43 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: source
-      name: Hash the source
+    - id: download
+      name: Download a released binary
       shell: bash
-      run: |
-        cd "$GITHUB_ACTION_PATH"
-        hash=$(find Cargo.* crates corpus -type f -exec git hash-object {} + | sort | git hash-object --stdin)
-        echo "hash=$hash" >>"$GITHUB_OUTPUT"
+      # These two contexts are empty inside `run`.
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+        FOLDER: ${{ runner.temp }}/permcheck
+      run: bash "$GITHUB_ACTION_PATH/.github/action/download"
+
+    - id: source
+      if: steps.download.outputs.done != 'true'
+      name: Name the build
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/.github/action/cache-key"
 
     - id: cache
+      if: steps.download.outputs.done != 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/permcheck
-        key: permcheck-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+        key: ${{ steps.source.outputs.key }}
 
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - id: build
+      if: steps.download.outputs.done != 'true' && steps.cache.outputs.cache-hit != 'true'
       name: Build permcheck
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        cargo install --locked --path crates/permcheck --root "$RUNNER_TEMP/permcheck"
+        cargo install --locked --force --path crates/permcheck --root "$RUNNER_TEMP/permcheck"
 
     # Saved at once: at the end of the job, a failed check would prevent it.
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.build.outcome == 'success'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/permcheck
-        key: ${{ steps.cache.outputs.cache-primary-key }}
+        key: ${{ steps.source.outputs.key }}
 
     - name: Put permcheck on the PATH
       shell: bash
