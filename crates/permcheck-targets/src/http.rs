@@ -1,7 +1,10 @@
 //! HTTP/1.1 over any stream, with whole bodies of bounded size.
 
+use std::pin::pin;
+
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use futures_util::future::{BoxFuture, Fuse, FutureExt};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -21,7 +24,8 @@ pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, std::io::Error
 
 pub struct Connection {
     sender: hyper::client::conn::http1::SendRequest<Full<Bytes>>,
-    _driver: Task<hyper::Result<()>>,
+    /// Does the reading and writing. It runs within `send`, which spares two wake-ups for each request.
+    driver: Fuse<BoxFuture<'static, hyper::Result<()>>>,
 }
 
 impl Connection {
@@ -29,13 +33,21 @@ impl Connection {
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Connection> {
         let (sender, driver) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        Ok(Connection { sender, _driver: Task::spawn(driver) })
+        Ok(Connection { sender, driver: driver.boxed().fuse() })
     }
 
     pub async fn send(&mut self, request: Request<Bytes>) -> Result<Response<Bytes>> {
-        self.sender.ready().await?;
-        let (head, body) = self.sender.send_request(request.map(Full::new)).await?.into_parts();
-        Ok(Response::from_parts(head, read(body).await?))
+        let mut exchange = pin!(async {
+            self.sender.ready().await?;
+            let (head, body) = self.sender.send_request(request.map(Full::new)).await?.into_parts();
+            Ok(Response::from_parts(head, read(body).await?))
+        });
+        tokio::select! {
+            biased;
+            // What the connection brought before it ended, or why it did, is left for the exchange.
+            _ = &mut self.driver => exchange.await,
+            response = &mut exchange => response,
+        }
     }
 }
 

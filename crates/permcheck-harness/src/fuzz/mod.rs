@@ -83,6 +83,8 @@ impl<'a> Campaign<'a> {
             TargetKind::Evaluator => (256, 8),
             TargetKind::Host => (256, 6),
             TargetKind::Plugin => (8, 2),
+            // The scenarios of a batch that bring no policy share one launch.
+            TargetKind::Gateway | TargetKind::Daemon => (32, 1),
             _ => (1, 1),
         };
         Campaign {

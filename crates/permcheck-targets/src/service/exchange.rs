@@ -12,6 +12,7 @@ use permcheck_harness::evidence::{Evidence, Fate, Reply};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::latencies::Latencies;
 use super::redact::{Redactor, without_last_character};
 use crate::excerpt;
 use crate::health::{Timeout, within};
@@ -30,7 +31,7 @@ pub struct Client {
     pub run: u32,
     pub slots: Semaphore,
     pub sent: Cell<usize>,
-    pub latencies: RefCell<Vec<Duration>>,
+    pub latencies: RefCell<Latencies>,
 }
 
 /// What one request got.
@@ -66,6 +67,9 @@ impl Client {
     pub async fn play(&self, endpoint: &Endpoint, case: usize, act: &Act) -> Result<Facts> {
         let copies = (0..=act.send.copies).map(|_| self.exchange(endpoint, case, act, DEADLINE));
         let readings = join_all(copies).await.into_iter().collect::<Result<Vec<_>>>()?;
+        if !is_bad(act) {
+            readings.iter().for_each(|reading| self.latencies.borrow_mut().add(reading.latency));
+        }
         let first = &readings[0];
         let odd = readings
             .iter()
@@ -95,7 +99,6 @@ impl Client {
     pub async fn warm_up(&self, endpoint: &Endpoint) -> Result<Option<(Option<i32>, String)>> {
         let reading =
             self.exchange(endpoint, 0, &Act::new(Call::new("bash", "true")), DEADLINE * 3).await?;
-        self.latencies.borrow_mut().pop();
         Ok((reading.reply == Reply::Refused).then_some((reading.status, reading.got)))
     }
 
@@ -123,9 +126,10 @@ impl Client {
                 token,
             },
         );
+        let sent = excerpt(&self.without_token(&body));
         let _slot = self.slots.acquire().await?;
         let start = Instant::now();
-        let received = within(limit, endpoint.send(path, token, body.clone().into())).await;
+        let received = within(limit, endpoint.send(path, token, body.into())).await;
         let latency = start.elapsed();
         let status = received.as_ref().ok().and_then(|received| received.status);
         let is_hook = matches!(endpoint, Endpoint::Hook { .. });
@@ -139,15 +143,7 @@ impl Client {
             }
             Err(error) => return Err(error),
         };
-        self.latencies.borrow_mut().extend((!is_bad(act)).then_some(latency));
-        Ok(Reading {
-            reply,
-            effect,
-            status,
-            latency,
-            sent: excerpt(&self.without_token(&body)),
-            got,
-        })
+        Ok(Reading { reply, effect, status, latency, sent, got })
     }
 
     fn token_to_send(&self, kind: Token) -> Option<String> {
@@ -218,12 +214,9 @@ impl Client {
     }
 
     pub fn latency_note(&self) -> Option<String> {
-        let mut latencies = self.latencies.borrow().clone();
-        latencies.sort();
-        let last = latencies.len().checked_sub(1)?;
-        let [p50, p95, p99, max] = [50, 95, 99, 100]
-            .map(|percent| latencies[(last * percent).div_ceil(100)].as_secs_f64() * 1000.0);
-        let count = latencies.len();
+        let latencies = self.latencies.borrow();
+        let ms = |percent| Some(latencies.percentile(percent)?.as_secs_f64() * 1000.0);
+        let (count, p50, p95, p99, max) = (latencies.count(), ms(50)?, ms(95)?, ms(99)?, ms(100)?);
         Some(format!(
             "latency over {count} requests: p50 {p50:.2} ms, p95 {p95:.2} ms, p99 {p99:.2} ms, max {max:.2} ms; clients give up at {} ms",
             DEADLINE.as_millis()

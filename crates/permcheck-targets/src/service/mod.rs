@@ -1,10 +1,13 @@
 //! A gateway or daemon: something that is asked about each call, and answers over a wire.
 
 mod exchange;
+mod latencies;
 mod launch;
 mod packing;
 mod redact;
 pub mod reference;
+
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use futures_util::future::join_all;
@@ -16,12 +19,13 @@ use permcheck_harness::case::{
 };
 use permcheck_harness::evidence::Conclusion;
 use permcheck_harness::target::{CallCost, Identity, Miss, Observation, TargetKind};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 
 use crate::health::{Health, Timeout};
 use crate::settings::{Address, Settings};
+use crate::stock;
 use crate::wire::client::Endpoint;
-use crate::{block_on, stock};
 use exchange::Client;
 use launch::{Instance, Launcher};
 use redact::Redactor;
@@ -45,6 +49,8 @@ pub struct Service {
     examples: Examples,
     notes: Vec<String>,
     health: Health,
+    /// It runs on the caller's thread. Handing each reply over from another costs more than the request.
+    runtime: Arc<Runtime>,
     cases_played: usize,
     call_cost: CallCost,
     /// permcheck knows its rules, and holds it to those. Any other service is judged as a guard.
@@ -88,10 +94,14 @@ impl Service {
             examples: Examples::default(),
             notes: Vec::new(),
             health: Health::default(),
+            runtime: Arc::new(Builder::new_current_thread().enable_all().build()?),
             cases_played: 0,
             call_cost: if is_running || is_hook { CallCost::High } else { CallCost::Low },
         };
-        block_on(service.ensure_running(&packing::base_policy()))
+        service
+            .runtime
+            .clone()
+            .block_on(service.ensure_running(&packing::base_policy()))
             .map_err(|error| service.without_token(error))?;
 
         if service.launcher.takes_policy() {
@@ -116,7 +126,8 @@ impl Service {
     fn try_out(&mut self, calls: &[Call]) -> Vec<Conclusion> {
         let steps = calls.iter().map(|call| Act { together: true, ..Act::new(call.clone()) });
         let script = Script { steps: steps.collect(), ..Script::default() };
-        let observation = block_on(self.play(&packing::base_policy(), &script));
+        let observation =
+            self.runtime.clone().block_on(self.play(&packing::base_policy(), &script));
         // The cases about the wire want a deny for each example, so an ask makes none.
         let without_asks = |conclusion| match conclusion {
             Conclusion::Asked => Conclusion::Rejected,
@@ -273,7 +284,7 @@ impl Target for Service {
                     if script.steps.is_empty() {
                         nothing_to_try()
                     } else {
-                        block_on(self.play(&pack.rules, script))
+                        self.runtime.clone().block_on(self.play(&pack.rules, script))
                     },
                 );
             }

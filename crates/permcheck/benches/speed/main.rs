@@ -2,12 +2,13 @@
 //!
 //!     cargo bench --bench speed -- [GROUP…] [CONFIG…]
 //!
-//! The groups are `decide`, `eval`, `serve`, `commands` and `hosts`. `decide` also times the bash
+//! The groups are `decide`, `eval`, `serve`, `gateways`, `commands` and `hosts`. `decide` also times the bash
 //! rules of each OpenCode config that is named.
 
 mod commands;
 mod decide;
 mod eval;
+mod gateways;
 mod hosts;
 mod policies;
 mod process;
@@ -18,10 +19,11 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .partition(|word| word.contains(['/', '.']));
-    let all: [(&str, &dyn Fn()); 5] = [
+    let all: [(&str, &dyn Fn()); 6] = [
         ("decide", &|| decide::run(&configs)),
         ("eval", &eval::run),
         ("serve", &serve::run),
+        ("gateways", &gateways::run),
         ("commands", &commands::run),
         ("hosts", &hosts::run),
     ];

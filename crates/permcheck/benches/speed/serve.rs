@@ -31,20 +31,8 @@ pub fn run() {
             .expect("it says where it listens");
         let address = line.trim().trim_start_matches("listening on http://");
 
-        let request = |command: &String| {
-            let body =
-                json!({ "tool_name": "bash", "tool_input": { "command": command } }).to_string();
-            format!(
-                "POST /govern/tool-use HTTP/1.1\r\nhost: bench\r\ncontent-length: {}\r\n\r\n{body}",
-                body.len()
-            )
-        };
-        let requests: Vec<_> = policies::commands(&rules, 1000).iter().map(request).collect();
-        let total: usize = std::thread::scope(|scope| {
-            let clients = [(); CONNECTIONS]
-                .map(|()| scope.spawn(|| round_trips(address, &requests, LOAD_TIME).len()));
-            clients.into_iter().map(|client| client.join().expect("the client ends")).sum()
-        });
+        let requests = requests(&policies::commands(&rules, 1000));
+        let total = load(address, &requests, LOAD_TIME);
         let mut alone = round_trips(address, &requests, LOAD_TIME / 10);
         alone.sort();
         let report = project
@@ -68,6 +56,26 @@ pub fn run() {
         );
         server.kill().and_then(|()| server.wait()).expect("serve ends");
     }
+}
+
+pub fn requests(commands: &[String]) -> Vec<String> {
+    let request = |command: &String| {
+        let body = json!({ "tool_name": "bash", "tool_input": { "command": command } }).to_string();
+        format!(
+            "POST /govern/tool-use HTTP/1.1\r\nhost: bench\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    };
+    commands.iter().map(request).collect()
+}
+
+/// How many requests bare clients get answered in `time`.
+pub fn load(address: &str, requests: &[String], time: Duration) -> usize {
+    std::thread::scope(|scope| {
+        let clients =
+            [(); CONNECTIONS].map(|()| scope.spawn(|| round_trips(address, requests, time).len()));
+        clients.into_iter().map(|client| client.join().expect("the client ends")).sum()
+    })
 }
 
 fn round_trips(address: &str, requests: &[String], time: Duration) -> Vec<Duration> {

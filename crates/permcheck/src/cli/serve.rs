@@ -117,11 +117,7 @@ pub fn run(args: Args) -> Result<Verdict> {
     let listening = block_on(listen(args.http, args.socket.as_deref(), gateway))?;
     stopped.recv()?;
     args.socket.iter().try_for_each(std::fs::remove_file)?;
-    block_on(async {
-        // Answers take microseconds, so those that are under way are out by then.
-        tokio::time::sleep(Duration::from_millis(50)).await;
-        listening.stop().await;
-    });
+    block_on(listening.stop());
     Ok(Verdict::Held)
 }
 

@@ -19,6 +19,11 @@ fn session(session_rules: Vec<Rule>, steps: Vec<Act>) -> Scenario {
     }
 }
 
+/// One in how many steps waits for those before it. Some faults need calls in turn, and others a crowd.
+fn wait_rarity(u: &mut Unstructured) -> usize {
+    u.pick(&[2, 16, 64])
+}
+
 /// Many calls under one policy, since each policy costs a launch. Only URLs have odd characters:
 /// a service may parse shell lines and clean paths.
 pub fn policy(u: &mut Unstructured) -> Scenario {
@@ -38,7 +43,8 @@ pub fn policy(u: &mut Unstructured) -> Scenario {
     });
     own.extend(u.many(0, 2, |u| Rule { effect: u.pick(&Effect::ALL), ..u.pick(&own) }));
 
-    let steps = u.many(1, 160, |u| {
+    let rarity = wait_rarity(u);
+    let steps = u.many(1, 400, |u| {
         let call = match u.between(0, 15) {
             0..=7 => Call::new("webfetch", &format!("{SITE}{}", rules::resource(u, &pages, &own))),
             8..=11 => {
@@ -55,7 +61,7 @@ pub fn policy(u: &mut Unstructured) -> Scenario {
             }
             _ => Call::new(u.pick(OTHER_TOOLS), ""),
         };
-        Act { together: u.one_in(2), ..Act::new(call) }
+        Act { together: u.between(1, rarity) > 1, ..Act::new(call) }
     });
 
     let mut policy = vec![Rule::new("*", "*", u.pick(&Effect::ALL))];
@@ -117,12 +123,13 @@ pub fn policy_claims(script: &Script, terms: &Terms) -> Option<Claims> {
 
 pub fn requests(u: &mut Unstructured, examples: &Examples) -> Scenario {
     let known = [&examples.denies[..], &examples.allows].concat();
+    let rarity = wait_rarity(u);
     let steps = u.many(1, 48, |u| {
         let call = match known.is_empty() || u.one_in(4) {
             true => Call::new("webfetch", &format!("{SITE}{}", text::value(u))),
             false => u.pick(&known),
         };
-        let mut act = Act { together: u.one_in(2), ..Act::new(call) };
+        let mut act = Act { together: u.between(1, rarity) > 1, ..Act::new(call) };
         match u.between(0, 23) {
             12..=14 => act.send.copies = u.pick(&[1, 3, 7, 15]),
             15..=17 => (act.call_id, act.together) = (Some(u.pick(&["a", "b"]).into()), false),
