@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::helper_programs::HELPER_PROGRAMS;
 use super::names::{self, Names};
 use super::release::{Family, Release};
 use crate::npm::{self, Source};
 use crate::process::{Isolation, Process, SYSTEM_PATH, Sandbox, Scratch, is_executable};
 use crate::{block_on, excerpt};
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug)]
 pub struct Binary {
@@ -77,7 +80,11 @@ impl Binary {
             .env("HOME", home)
             .env("TMPDIR", temp)
             .env("LANG", "C.UTF-8");
-        command.env("PATH", format!("{}:{SYSTEM_PATH}", scratch.join("bin")));
+        // The user's folders come last, since the rest of what they hold may be out of reach.
+        let of_helpers = &HELPER_PROGRAMS.variables()["PATH"];
+        let of_user = of_helpers.trim_end_matches(SYSTEM_PATH);
+        let path = format!("{}:{SYSTEM_PATH}:{of_user}", scratch.join("bin"));
+        command.env("PATH", path.trim_end_matches(':'));
         Ok(command)
     }
 
@@ -89,8 +96,20 @@ impl Binary {
         readable: &[PathBuf],
     ) -> Result<Process> {
         let readable = readable.iter().chain([&self.path]).cloned().collect();
-        let sandbox = Sandbox { writable: scratch.path().into(), readable, ..Sandbox::default() };
+        let mut sandbox =
+            Sandbox { writable: scratch.path().into(), readable, ..Sandbox::default() };
+        HELPER_PROGRAMS.show_in(&mut sandbox);
         Process::spawn(command, (self.isolation == Isolation::Sandbox).then_some(&sandbox))
+    }
+
+    /// Without git a host sees no worktree, and would seem to match paths wrongly.
+    pub(super) async fn ensure_git_runs(&self) -> Result<()> {
+        let (shell, scratch) = (Binary { path: "/bin/sh".into(), ..self.clone() }, Scratch::new()?);
+        let mut command = shell.command(&scratch)?;
+        command.args(["-c", "git --version"]);
+        let output = shell.spawn(command, &scratch, &[])?.output(b"", ANSWER_LIMIT).await?;
+        ensure!(output.code == 0, "a host needs git, which does not run for it: {}", output.stderr);
+        Ok(())
     }
 
     /// Finds out the version, the family and the names. A fork's number says nothing of the last two.
@@ -151,8 +170,7 @@ impl Binary {
     async fn ask(&self, flag: &str, scratch: &Scratch) -> Result<String> {
         let mut command = self.command(scratch)?;
         command.arg(flag);
-        let output =
-            self.spawn(command, scratch, &[])?.output(b"", Duration::from_secs(20)).await?;
+        let output = self.spawn(command, scratch, &[])?.output(b"", ANSWER_LIMIT).await?;
         ensure!(output.code == 0, "`{flag}` exited with status {}\n{}", output.code, output.stderr);
         Ok(output.stdout)
     }

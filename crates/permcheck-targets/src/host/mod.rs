@@ -7,6 +7,7 @@ mod caller;
 mod driver;
 mod effects;
 mod files;
+mod helper_programs;
 mod installation;
 mod jobs;
 pub(crate) mod mock;
@@ -56,6 +57,7 @@ pub struct Host {
 
 impl Host {
     pub fn start(binary: Binary) -> Result<Host> {
+        block_on(binary.ensure_git_runs())?;
         let server = block_on(Server::start(&binary, &ProcessSetup::default()))?;
         Ok(Host { binary, spare: RefCell::new(vec![server]), health: Health::default() })
     }

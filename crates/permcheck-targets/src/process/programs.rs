@@ -108,6 +108,11 @@ impl Programs {
         {
             self.readable.insert(packages.into());
         }
+        // Homebrew's programs find their libraries in other packages, by way of `opt` and `lib`.
+        if let Some(cellar) = folder.ancestors().find(|above| above.ends_with("Cellar")) {
+            let parts = ["Cellar", "opt", "lib"].map(|name| cellar.with_file_name(name));
+            self.readable.extend(parts.into_iter().filter(|part| part.is_dir()));
+        }
         let Some(prefix) = folder.parent().filter(|_| folder.ends_with("bin")) else { return };
         if let Ok(config) = fs::read_to_string(prefix.join("pyvenv.cfg")) {
             self.readable.insert(prefix.into());

@@ -1,6 +1,12 @@
 //! Surroundings and files that are a little unusual either work, or get a message with the cause.
 
-use crate::support::{BINARY, Project, isolated_script, opencode, permcheck};
+use std::os::unix::fs::symlink;
+
+use permcheck_targets::host::Binary;
+use permcheck_targets::npm::cache_folder;
+use permcheck_targets::process::find_program;
+
+use crate::support::{BINARY, Project, Run, isolated_script, opencode, permcheck};
 
 #[test]
 fn a_long_temporary_folder_leaves_room_for_a_socket() {
@@ -70,4 +76,52 @@ fn a_toml_value_of_the_wrong_type_is_explained_without_rust() {
             .run(&["check", "--config", "permcheck.toml"])
             .refuses(&["permcheck.toml:2", wanted]);
     }
+}
+
+/// Runs permcheck where the system has no git and no node, with `path` as the PATH.
+fn without_system_programs(project: &Project, path: &str, args: &[&str]) -> Run {
+    let script = r#"
+        for file in /usr/local/bin/git /usr/bin/git /usr/local/bin/node /usr/bin/node; do
+          if [ -e $file ]; then mount --bind /dev/null $file; fi
+        done
+        PATH=$0 exec "$@""#;
+    let mut command = assert_cmd::Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-ec", script, path, BINARY]).args(args);
+    command.env("HOME", project.path("~/")).env("PERMCHECK_CACHE", cache_folder().unwrap());
+    project.finish(command.current_dir(project.path("")))
+}
+
+#[test]
+fn a_host_gets_the_git_of_a_package_manager_and_is_not_judged_without_one() {
+    let project = Project::new(&[("~/brew/opt/git/README", ""), ("~/brew/bin/README", "")]);
+    let real = project.path("~/brew/opt/git/real");
+    std::fs::copy(find_program("git").unwrap(), &real).unwrap();
+    let installed = "~/brew/Cellar/git/2/bin/git";
+    let script = format!("#!/bin/bash\nexec -a git {} \"$@\"", real.display());
+    project.write_script(installed, &script);
+    symlink(project.path(installed), project.path("~/brew/bin/git")).unwrap();
+
+    opencode();
+    let check = ["check", "host", Binary::PINNED_V1, "--only", "path-starts-at-the-worktree"];
+    without_system_programs(&project, project.path("~/brew/bin").to_str().unwrap(), &check)
+        .exits(0);
+    without_system_programs(&project, "/usr/bin", &check).refuses(&["a host needs git"]);
+}
+
+#[test]
+fn a_plugin_gets_the_node_of_a_version_manager() {
+    let guard = r#"
+        import { spawnSync } from "node:child_process"
+        export default async () => ({
+          "tool.execute.before": async (_, { args }) => {
+            if (spawnSync("node", [args.command ?? ""]).status === 7) throw new Error("denied")
+          },
+        })"#;
+    let project = Project::new(&[("guard.js", guard)]);
+    project.write_script("~/nvm/bin/node", "#!/bin/sh\n[ \"$1\" != reboot ] || exit 7");
+    let check = ["check", "plugin", "guard.js", "--host", Binary::PINNED_V1, "--simulated"];
+    let check = [&check[..], &["--denies", "bash:reboot", "--only", "guard.blocks"]].concat();
+    // npm needs the real node, so whatever the run needs is installed first.
+    project.run(&check).exits(1);
+    without_system_programs(&project, project.path("~/nvm/bin").to_str().unwrap(), &check).exits(0);
 }
