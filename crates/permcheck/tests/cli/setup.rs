@@ -27,7 +27,7 @@ fn the_file_for_a_plugin_package_works_as_written() {
 
 #[test]
 fn the_file_for_a_gateway_works_as_written() {
-    let server = r#"require("http").createServer((q, r) => r.end(q.url === "/govern/tool-use" ? '{"decision":"ask"}' : "")).listen(process.env.PORT, "127.0.0.1")"#;
+    let server = r#"require("http").createServer((q, r) => r.end(q.url === "/govern/tool-use" ? '{"decision":"deny"}' : "")).listen(process.env.PORT, "127.0.0.1")"#;
     let (project, _) = initialised(&[
         ("package.json", r#"{ "scripts": { "start": "node server.js" } }"#),
         ("server.js", server),
