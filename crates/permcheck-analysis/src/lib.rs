@@ -9,14 +9,21 @@
 
 mod dialect;
 pub mod diff;
+mod document;
 mod engine;
 pub mod expectations;
+pub mod fix;
 mod input;
 pub mod lint;
+pub mod migrate;
 mod probes;
+mod rewrite;
 mod written;
 
 pub use diff::diff;
-pub use input::{Config, Input};
+pub use fix::fix;
+pub use input::{Config, Input, Installed, OtherRelease, Release};
 pub use lint::lint;
+pub use migrate::migrate;
 pub use probes::{Aim, Probe, Probes, probes};
+pub use rewrite::{Rewrite, write_all};

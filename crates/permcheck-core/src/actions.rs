@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::{Dialect, Effect, Rule, Ruleset};
+use crate::rules::Pattern;
+use crate::{Dialect, Effect, Profile, Rule, Ruleset};
 
 /// The built-in tools that list and read the resources of MCP servers.
 pub const MCP_RESOURCE_TOOLS: [&str; 3] =
@@ -11,6 +12,43 @@ pub const MCP_RESOURCE_TOOLS: [&str; 3] =
 /// Built-in tools of V1 that V2 has under no name.
 pub const V1_ONLY_TOOLS: [&str; 5] =
     ["todowrite", "lsp", "plan_enter", "plan_exit", "list_mcp_resource_templates"];
+
+/// Actions of V1 that nothing in V2 checks.
+pub const RETIRED_ACTIONS: [&str; 3] = ["doom_loop", "lsp", "list"];
+
+/// The built-in tools that rules are commonly written for, as V1 names them and as V2 does.
+pub const TOOL_NAMES: [&str; 15] = [
+    "bash",
+    "shell",
+    "read",
+    "edit",
+    "write",
+    "apply_patch",
+    "patch",
+    "glob",
+    "grep",
+    "webfetch",
+    "websearch",
+    "task",
+    "subagent",
+    "skill",
+    "question",
+];
+
+/// The action that governs the built-in tool which `action` looks like, if `action` does not.
+pub fn meant_action(action: &str, profile: Profile) -> Option<&'static str> {
+    let real = |tool: &'static str| match (profile.dialect(), v2_action(tool)) {
+        (Dialect::V2, action) => action,
+        (_, "shell") => "bash",
+        (_, "subagent") => "task",
+        (_, action) => action,
+    };
+    let governs = |name| Pattern::new(action, profile).matches(name);
+    let named = TOOL_NAMES.into_iter().find(|tool| tool.eq_ignore_ascii_case(action));
+    let meant =
+        named.or_else(|| ["bash", "task"].into_iter().find(|old| governs(old))).map(real)?;
+    (!governs(meant)).then_some(meant)
+}
 
 /// V2's action for a tool of either version, or for an action of V1.
 pub fn v2_action(name: &str) -> &str {

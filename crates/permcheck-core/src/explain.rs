@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::config::{Agent, Policy};
 use crate::machine::Workspace;
+use crate::session::Instance;
 use crate::tools::{self, Call, CallError, Gate};
 use crate::{Deviation, Effect, Profile, Rule};
 
@@ -27,6 +28,30 @@ pub struct Ruling<'p> {
     pub effect: Effect,
     /// The last matching rule, or the policy statement that overrules it.
     pub rule: Option<&'p Rule>,
+    /// An earlier `always` reply allows it, whatever that rule says.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+}
+
+impl<'p> Decision<'p> {
+    /// This decision in a `session` of a host that has saved approvals.
+    pub fn after_approvals(mut self, instance: &Instance, session: &str) -> Decision<'p> {
+        for check in &mut self.checks {
+            if instance.lifts(session, &check.action, &check.resource, check.effect) {
+                (check.effect, check.approved) = (Effect::Allow, true);
+            }
+        }
+        self.summed_up()
+    }
+
+    fn summed_up(self) -> Decision<'p> {
+        let strictest = self.checks.iter().map(|ruling| ruling.effect).max();
+        let is_stopped = self.hidden_by.is_some() || self.refused.is_some();
+        Decision {
+            effect: if is_stopped { Effect::Deny } else { strictest.unwrap_or(Effect::Allow) },
+            ..self
+        }
+    }
 }
 
 pub fn decide<'p>(
@@ -48,16 +73,12 @@ pub fn decide<'p>(
                 .of_check(&check.action, &resource)
                 .or_else(|| rules.last_match(&check.action, &resource));
             let effect = rule.map_or(Effect::Ask, |rule| rule.effect);
-            Ruling { action: check.action.clone(), resource, effect, rule }
+            Ruling { action: check.action.clone(), resource, effect, rule, approved: false }
         }));
     }
     let hidden_by =
         agent.hiding_rule(&call.tool).or_else(|| tools::removing_statement(call, policy));
-    let effect = match hidden_by.is_some() || refused.is_some() {
-        true => Effect::Deny,
-        false => checks.iter().map(|ruling| ruling.effect).max().unwrap_or(Effect::Allow),
-    };
-    Ok(Decision { effect, hidden_by, refused, checks })
+    Ok(Decision { effect: Effect::Deny, hidden_by, refused, checks }.summed_up())
 }
 
 /// A call on which the documents and a release disagree.

@@ -7,10 +7,23 @@ use permcheck_core::{Effect, Rule};
 
 use crate::Config;
 use crate::dialect::Names;
+use crate::engine::Shape;
 
-/// Actions that only one of V1 and V2 checks.
-const UNSHARED_ACTIONS: [&str; 6] =
-    [DOOM_LOOP, "list", "lsp", "plan_enter", "plan_exit", "browser"];
+/// Names that no call submits on both V1 and V2: one checks none, or the tool has another action.
+const UNSHARED_ACTIONS: [&str; 12] = [
+    DOOM_LOOP,
+    "list",
+    "lsp",
+    "plan_enter",
+    "plan_exit",
+    "browser",
+    "todowrite",
+    "todoread",
+    "write",
+    "patch",
+    "apply_patch",
+    "multiedit",
+];
 
 /// The actions that have another name on the new side, as old and new name.
 pub fn renames(old: &Config, new: &Config) -> Vec<(&'static str, &'static str)> {
@@ -19,16 +32,29 @@ pub fn renames(old: &Config, new: &Config) -> Vec<(&'static str, &'static str)> 
     pairs.into_iter().filter(|(old, new)| old != new).collect()
 }
 
-/// The actions that are not compared, as no call submits them on both sides.
-pub fn incomparable(old: &Config, new: &Config) -> Vec<&'static str> {
-    let retired = Vec::from_iter(renames(old, new).into_iter().map(|(name, _)| name));
-    if retired.is_empty() { retired } else { [&retired[..], &UNSHARED_ACTIONS].concat() }
+/// The requests that are not compared between two versions, as no call submits them on both sides.
+pub fn incomparable(old: &Config, new: &Config) -> Vec<Shape> {
+    let (renames, profile) = (renames(old, new), new.policy.profile);
+    if renames.is_empty() {
+        return Vec::new();
+    }
+    let actions = renames.into_iter().map(|(name, _)| name).chain(UNSHARED_ACTIONS);
+    let mut shapes: Vec<_> = actions.map(|action| Shape::new(action, "*", profile)).collect();
+    shapes.push(Shape::new("skill", "browser", profile));
+    let root = new.workspace.root(profile.dialect());
+    if !root.contains(['*', '?']) {
+        shapes.push(Shape::new("external_directory", &format!("{root}/*"), profile));
+    }
+    shapes
 }
 
 /// The rules of an agent of `side`, above one that stands for no match.
 pub fn rules(agent: &Agent, side: &Config, new: &Config) -> Vec<Rule> {
-    let own = agent.rules().map(|rule| relocated(rule, side, new));
-    let rules = [Rule::new("*", "*", Effect::Ask)].into_iter().chain(own).collect();
+    let mut rules = vec![Rule::new("*", "*", Effect::Ask)];
+    rules.extend(agent.rules().map(|rule| relocated(rule, side, new)));
+    if agent.depth >= side.policy.delegation.depth_limit {
+        rules.push(Rule::new(Names::of(side.policy.profile).subagent, "*", Effect::Deny));
+    }
     renamed(rules, side, new)
 }
 

@@ -1,18 +1,18 @@
 //! Compares two policies over all calls.
 
 mod align;
+mod calls;
 mod classes;
-mod paths;
 mod render;
 mod unchanged;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use permcheck_core::config::Agent;
 use permcheck_core::{Effect, Profile, Rule};
 use permcheck_harness::disk::FORMAT;
 use serde::Serialize;
 
-use crate::engine::{Request, Shape, Solver};
+use crate::engine::{Request, Solver};
 use crate::{Config, dialect};
 use classes::{Class, Side};
 
@@ -26,7 +26,7 @@ pub struct Diff {
     /// Each of these was compared with the old default agent.
     pub added_agents: Vec<String>,
     pub removed_agents: Vec<String>,
-    /// Loosened ones first.
+    /// Those that the user's own rules decide come first, and of each kind the loosened ones.
     pub differences: Vec<Difference>,
     /// Pairs of rules for which the budget did not suffice.
     pub undecided: Vec<Deciders>,
@@ -47,6 +47,12 @@ pub struct Difference {
     /// Likewise for a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_resource: Option<String>,
+    /// The call that shows it, if it comes from how the two releases submit a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// Two profiles are compared, and this comes from their built-in rules or their ways to split a line.
+    #[serde(rename = "default", skip_serializing_if = "std::ops::Not::not")]
+    pub is_default: bool,
     /// The first of the agents that it holds for.
     pub agent: String,
     #[serde(flatten)]
@@ -62,13 +68,41 @@ pub struct Deciders {
 }
 
 /// A class of calls in one agent.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Change {
     old: Rule,
     new: Rule,
     /// Absent if it is undecided.
     request: Option<Request>,
     old_resource: Option<String>,
+    call: Option<String>,
+}
+
+/// What the changes of several agents must share to be shown as one.
+#[derive(PartialEq, Eq, Hash)]
+enum Row {
+    Rules(Box<Change>),
+    Call { call: String, effects: [Effect; 2], is_built_in: bool },
+}
+
+impl Change {
+    /// Whether no rule of the user's has a part in it. A call that two releases submit differently
+    /// is stopped on one side only, and it does not matter which rule lets it pass on the other.
+    fn is_built_in(&self) -> bool {
+        let stricter = if self.old.effect > self.new.effect { &self.old } else { &self.new };
+        match self.call.as_deref() {
+            Some(call) => stricter.origin.is_none() || calls::SPLIT_DIFFERENTLY.contains(&call),
+            None => self.old.origin.is_none() && self.new.origin.is_none(),
+        }
+    }
+
+    fn row(&self) -> Row {
+        let (effects, is_built_in) = ([self.old.effect, self.new.effect], self.is_built_in());
+        match self.call.clone() {
+            Some(call) => Row::Call { call, effects, is_built_in },
+            None => Row::Rules(self.clone().into()),
+        }
+    }
 }
 
 impl Difference {
@@ -78,6 +112,14 @@ impl Difference {
 }
 
 impl Diff {
+    /// Whether the differences are all that sets the two sides apart.
+    pub fn is_complete(&self) -> bool {
+        self.undecided.is_empty()
+            && self.added_agents.is_empty()
+            && self.removed_agents.is_empty()
+            && self.other_statements.is_empty()
+    }
+
     pub fn differs(&self) -> bool {
         !(self.differences.is_empty()
             && self.removed_agents.is_empty()
@@ -88,6 +130,7 @@ impl Diff {
 /// Compares the agent of that name, or else every agent that calls tools.
 pub fn diff(old: &Config, new: &Config, only: Option<&str>) -> Result<Diff, String> {
     old.ensure_wildcards().and(new.ensure_wildcards())?;
+    let (old, new) = (&old.with_subagents_started(), &new.with_subagents_started());
     let chosen = match only {
         Some(_) => vec![new.policy.agent(only)?],
         None => new.working_agents(),
@@ -113,14 +156,17 @@ pub fn diff(old: &Config, new: &Config, only: Option<&str>) -> Result<Diff, Stri
     };
 
     let (solver, renames) = (dialect::solver(diff.new_profile), align::renames(old, new));
-    let mut found = IndexMap::<_, Vec<String>>::new();
+    let is_move = diff.old_profile != diff.new_profile;
+    let mut found = IndexMap::<_, (Change, IndexSet<String>)>::new();
     for agent in chosen {
         let before = old.policy.agent(Some(&agent.name)).or_else(|_| old.policy.agent(None))?;
         for change in changes(&solver, (old, before), (new, agent)) {
-            found.entry(change).or_default().push(agent.name.clone());
+            let (_, agents) = found.entry(change.row()).or_insert((change, IndexSet::new()));
+            agents.insert(agent.name.clone());
         }
     }
-    for (change, agents) in found {
+    for (change, agents) in found.into_values() {
+        let (agents, is_default) = (Vec::from_iter(agents), is_move && change.is_built_in());
         let (old_rule, new_rule) = (shown(&change.old, old), shown(&change.new, new));
         let mut deciders = Deciders { agents, old_rule, new_rule };
         let Some(Request { action, resource }) = change.request else {
@@ -128,7 +174,7 @@ pub fn diff(old: &Config, new: &Config, only: Option<&str>) -> Result<Diff, Stri
             continue;
         };
         let old_action = renames.iter().find(|(_, name)| *name == action).map(|(name, _)| *name);
-        if let Some(name) = old_action {
+        if let Some(name) = old_action.filter(|_| change.call.is_none()) {
             deciders.old_rule.action = name.into();
         }
         let (old, new, old_resource) = (change.old.effect, change.new.effect, change.old_resource);
@@ -140,12 +186,15 @@ pub fn diff(old: &Config, new: &Config, only: Option<&str>) -> Result<Diff, Stri
             new,
             old_action,
             old_resource,
+            call: change.call,
+            is_default,
             agent,
             deciders,
         });
     }
-    diff.differences
-        .sort_by_key(|change| (!change.is_loosened(), change.new, std::cmp::Reverse(change.old)));
+    diff.differences.sort_by_key(|change| {
+        (change.is_default, !change.is_loosened(), change.new, std::cmp::Reverse(change.old))
+    });
     Ok(diff)
 }
 
@@ -156,16 +205,16 @@ fn changes(solver: &Solver, old: (&Config, &Agent), new: (&Config, &Agent)) -> V
     let [before, after] =
         lists.each_ref().map(|(rules, statements)| Side::new(rules, statements, profile));
     let excluded = align::incomparable(old.0, new.0);
-    let excluded = Vec::from_iter(excluded.iter().map(|action| Shape::new(action, "*", profile)));
     let classes = classes::changed(solver, &before, &after, &excluded).into_iter();
     let mut changes = Vec::from_iter(classes.map(|Class { old, new, example }| Change {
         old,
         new,
         request: example.map(|example| example.request),
         old_resource: None,
+        call: None,
     }));
     if old.0.policy.profile != profile {
-        changes.extend(paths::respelt(solver, old, new));
+        changes.extend(calls::changed(solver, old, new, &changes));
     }
     changes
 }

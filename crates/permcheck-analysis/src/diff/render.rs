@@ -13,25 +13,33 @@ use super::{Deciders, Diff, Difference};
 const MARKDOWN_BYTES: usize = 60_000;
 
 impl Diff {
-    fn sections(&self) -> impl Iterator<Item = (&'static str, &[Difference])> {
-        let (loosened, tightened) = self.differences.split_at(self.loosened());
-        [("Loosened", loosened), ("Tightened", tightened)]
-            .into_iter()
-            .filter(|(_, rows)| !rows.is_empty())
+    /// The loosened differences, the tightened ones, and those in the defaults.
+    fn parts(&self) -> [&[Difference]; 3] {
+        let own = self.differences.partition_point(|change| !change.is_default);
+        let (own, defaults) = self.differences.split_at(own);
+        let (loosened, tightened) = own.split_at(own.partition_point(Difference::is_loosened));
+        [loosened, tightened, defaults]
     }
 
-    fn loosened(&self) -> usize {
-        self.differences.partition_point(Difference::is_loosened)
+    fn sections(&self) -> impl Iterator<Item = (&'static str, &[Difference])> {
+        let titles = ["Loosened", "Tightened", "Changed in the defaults"];
+        titles.into_iter().zip(self.parts()).filter(|(_, rows)| !rows.is_empty())
     }
 
     fn summary(&self) -> String {
-        match (self.loosened(), self.differences.len(), self.undecided.len()) {
-            (_, 0, 0) => "No call changes its effect".into(),
-            (loosened, all, 0) => format!("{loosened} loosened, {} tightened", all - loosened),
-            (loosened, all, open) => {
-                format!("{loosened} loosened, {} tightened, {open} undecided", all - loosened)
+        if self.differences.is_empty() && self.undecided.is_empty() {
+            return "No call changes its effect".into();
+        }
+        let [loosened, tightened, defaults] = self.parts().map(<[_]>::len);
+        let mut summary = format!("{loosened} loosened, {tightened} tightened");
+        for (count, kind) in
+            [(defaults, "changed in the defaults"), (self.undecided.len(), "undecided")]
+        {
+            if count > 0 {
+                summary += &format!(", {count} {kind}");
             }
         }
+        summary
     }
 
     fn profiles(&self) -> String {
@@ -60,7 +68,7 @@ impl Diff {
             .iter()
             .map(|rule| format!("Compare this changed policy by hand: {rule} ({}).", place(rule)));
         let versions = (self.old_profile.dialect() != self.new_profile.dialect()).then(|| {
-            "Not compared: how each version splits shell lines and keeps approvals, and the actions that only one has, such as doom_loop.".to_owned()
+            "A row in backticks stands for every call that the two versions submit differently in that way. Not compared: approvals, and the tools that only one version has.".to_owned()
         });
         added.chain(removed).chain(undecided).chain(statements).chain(versions).collect()
     }
@@ -100,9 +108,14 @@ impl Diff {
     }
 }
 
-fn example(Difference { action, resource, old_resource, .. }: &Difference) -> String {
-    let before = old_resource.as_ref().map(|spelling| format!(", which was {spelling:?}"));
-    format!("{action} {resource:?}{}", before.unwrap_or_default())
+fn example(Difference { action, resource, old_resource, call, .. }: &Difference) -> String {
+    match (call, old_resource) {
+        (Some(call), Some(before)) => {
+            format!("`{call}`, submitted as {resource:?} and before as {before:?}")
+        }
+        (Some(call), None) => format!("`{call}`"),
+        (None, _) => format!("{action} {resource:?}"),
+    }
 }
 
 fn place(rule: &Rule) -> String {
@@ -118,6 +131,10 @@ impl Display for Diff {
                     text::style(if change.is_loosened() { Outcome::Fail } else { Outcome::Pass });
                 let (example, who) = (Plain(example(change)), Plain(self.who(deciders)));
                 writeln!(f, "  {style}{old} -> {new}{style:#}  {example}  {DIM}({who}){DIM:#}")?;
+                // No rule explains how the releases differ in what they submit.
+                if change.is_default && change.call.is_some() {
+                    continue;
+                }
                 for (when, rule) in [("was", &deciders.old_rule), ("now", &deciders.new_rule)] {
                     writeln!(f, "    {when}  {}  {DIM}{}{DIM:#}", Plain(rule), Plain(place(rule)))?;
                 }

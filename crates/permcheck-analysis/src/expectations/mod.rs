@@ -9,6 +9,7 @@ mod targets;
 use std::collections::{HashMap, HashSet};
 
 use permcheck_harness::case::Setup;
+use permcheck_harness::report::CaseResult;
 use permcheck_harness::runner::{self, Selection};
 use permcheck_harness::{Corpus, Report, Target};
 
@@ -45,7 +46,18 @@ pub fn test(
     let selection = Selection { profile: Some(policy.profile), only: options.only };
     let run = |target: &mut dyn Target| runner::run(target, corpus, &selection, &mut ());
     let mut report = match host {
-        None => run(&mut Prediction { config, places }),
+        None => {
+            let mut report = run(&mut Prediction { config, places });
+            if let Some(config) = &config.on_other_release() {
+                let selection =
+                    Selection { profile: Some(config.policy.profile), ..selection.clone() };
+                let other =
+                    runner::run(&mut Prediction { config, places }, corpus, &selection, &mut ());
+                let note = other_outcomes(&report, &other, config);
+                report.subjects[0].identity.notes.extend(note);
+            }
+            report
+        }
         Some(host) => run(&mut OnCopy {
             host,
             copy: copy::copy(config, places)?,
@@ -71,4 +83,18 @@ pub fn test(
     let unreached = reach::unreached(config, &reached, options.unreached);
     report.subjects[0].identity.notes.extend(config.notes().chain(unreached));
     Ok(report)
+}
+
+/// The cases that come out otherwise on the release of `config`, whose report is `other`.
+fn other_outcomes(report: &Report, other: &Report, config: &Config) -> Option<String> {
+    let outcomes: HashMap<_, _> =
+        other.results.iter().map(|own| (&own.case, own.outcome)).collect();
+    let differs =
+        |own: &&CaseResult| outcomes.get(&own.case).is_some_and(|&other| other != own.outcome);
+    let cases: Vec<_> =
+        report.results.iter().filter(differs).map(|own| own.case.as_str()).collect();
+    let profile = config.policy.profile;
+    (!cases.is_empty()).then(|| {
+        format!("these come out otherwise under `--profile {profile}`: {}", cases.join(", "))
+    })
 }

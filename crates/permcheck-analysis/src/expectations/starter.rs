@@ -1,5 +1,7 @@
 //! A first file of expectations, which states what the config does today.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 use permcheck_core::config::Agent;
 use permcheck_core::tools::Call;
@@ -11,8 +13,10 @@ use crate::Config;
 use crate::dialect::{self, Names};
 use crate::engine::{RuleList, Solver};
 
-/// Every deny gets a step, but of an agent's other rules only this many.
-const OTHER_RULES: usize = 12;
+/// So that the file stays short enough to read: the most agents, and for each the most rules.
+const AGENTS: usize = 4;
+const DENIES: usize = 10;
+const OTHER_RULES: usize = 4;
 
 pub fn starter(config: &Config) -> String {
     let (profile, places) = (config.policy.profile, Places::of(&config.workspace));
@@ -31,12 +35,18 @@ pub fn starter(config: &Config) -> String {
          format = {FORMAT}\n"
     );
     let agents = config.working_agents();
+    let mut written = 0;
     for (number, &agent) in agents.iter().enumerate() {
+        if written == AGENTS {
+            text += "\n# Further agents have no case yet. `--unreached` lists the rules that no step reaches.\n";
+            break;
+        }
         let own =
             calls_for_rules(config, &solver, agent, agents.first().copied().filter(|_| number > 0));
         if number > 0 && own.is_empty() && agent.name != "plan" {
             continue;
         }
+        written += 1;
         for (topic, calls) in [("basics", &checklist[..]), ("rules", &own)] {
             let steps: IndexSet<_> =
                 calls.iter().filter_map(|call| step(config, &places, agent, call)).collect();
@@ -51,7 +61,7 @@ pub fn starter(config: &Config) -> String {
     text
 }
 
-/// A call for each live shell and file rule that `agent` has and `covered` has not.
+/// A call for some of the live shell and file rules that `agent` has and `covered` has not.
 fn calls_for_rules(
     config: &Config,
     solver: &Solver,
@@ -69,11 +79,25 @@ fn calls_for_rules(
         let call = config.call_for(&example.request, agent)?;
         matches!(&*call.tool, "bash" | "shell" | "read" | "edit").then_some(call)
     };
-    denies
-        .into_iter()
-        .filter_map(call)
-        .chain(others.into_iter().filter_map(call).take(OTHER_RULES))
-        .collect()
+    let [denies, others] =
+        [denies, others].map(|rules| rules.into_iter().filter_map(call).collect());
+    [varied(denies, DENIES), varied(others, OTHER_RULES)].concat()
+}
+
+/// Up to `most` of `calls`, in their order, taken from each program and tool in turn.
+fn varied(calls: Vec<Call>, most: usize) -> Vec<Call> {
+    let mut seen = HashMap::new();
+    let mut ranked = Vec::new();
+    for (position, call) in calls.into_iter().enumerate() {
+        let program = call.text("command").and_then(|line| line.split(' ').next());
+        let earlier = seen.entry(program.unwrap_or(&call.tool).to_owned()).or_insert(0);
+        *earlier += 1;
+        ranked.push((*earlier, position, call));
+    }
+    ranked.sort_by_key(|(rank, position, _)| (*rank, *position));
+    ranked.truncate(most);
+    ranked.sort_by_key(|(_, position, _)| *position);
+    ranked.into_iter().map(|(_, _, call)| call).collect()
 }
 
 fn step(config: &Config, places: &Places, agent: &Agent, call: &Call) -> Option<String> {

@@ -3,7 +3,8 @@
 
 use std::collections::HashSet;
 
-use permcheck_core::config::Agent;
+use permcheck_core::config::{Agent, Mode};
+use permcheck_core::machine::path;
 use permcheck_core::tools::{self, Call};
 use permcheck_core::{Deviation, Effect};
 use permcheck_harness::case::Act;
@@ -21,30 +22,94 @@ pub fn findings(cx: &Context, agents: &[(&Agent, RuleList)], live: &[Place]) -> 
     guards.sort_by_key(|place| place.rule().effect != Effect::Deny);
     let denies = &guards[..guards.partition_point(|place| place.rule().effect == Effect::Deny)];
     let always = always(cx, agents, denies).or_else(|| always_spreads(cx, &guards[denies.len()..]));
-    let notes = [prefix(cx, &guards), redirect(cx, &guards), delegation(cx, denies), always];
+    let notes = [
+        prefix(cx, &guards),
+        wrapper(cx, &guards),
+        redirect(cx, &guards),
+        patch_move(cx, denies),
+        delegation(cx, denies),
+        always,
+        own_config(cx, &guards),
+    ];
     notes.into_iter().flatten().map(|note| Finding { severity: Severity::Note, ..note }).collect()
 }
 
 fn prefix(cx: &Context, guards: &[Place]) -> Option<Finding> {
+    reworded(cx, guards, "bypass-prefix", "a variable", |command| format!("CI=1 {command}"))
+}
+
+fn wrapper(cx: &Context, guards: &[Place]) -> Option<Finding> {
+    let wrappers = "a wrapper such as `xargs`, `env` or `bash -c`";
+    reworded(cx, guards, "bypass-wrapper", wrappers, |command| format!("xargs {command}"))
+}
+
+/// The shell rules that miss their own command once `reword` has put something `before` it.
+fn reworded(
+    cx: &Context,
+    guards: &[Place],
+    code: &'static str,
+    before: &str,
+    reword: fn(&str) -> String,
+) -> Option<Finding> {
     let shell = cx.names.shell;
     let bypass = |&place: &Place| {
         let command = cx.decided_by(place, &[])?.resource;
-        let witness = cx.attempt(place.agent, shell, &format!("CI=1 {command}"))?;
+        let witness = cx.attempt(place.agent, shell, &reword(&command))?;
         (witness.effect < place.rule().effect).then(|| (place.rule().clone(), witness))
     };
-    let found =
-        Vec::from_iter(guards.iter().filter(|p| p.rule().action == shell).filter_map(bypass));
-    let others = match found.len() {
-        0 | 1 => String::new(),
-        count => format!(", like {} more", count - 1),
-    };
-    let (rule, witness) = found.into_iter().min_by_key(|(_, witness)| witness.effect)?;
-    let predicate = format!("misses its command behind a variable, `env` or `bash -c`{others}");
+    let for_shell = guards.iter().filter(|place| place.rule().action == shell);
+    let found = for_shell.filter_map(bypass).take(TRIES);
+    let (rule, witness) = found.min_by_key(|(_, witness)| witness.effect)?;
     let help = match witness.effect {
         Effect::Allow => "start the shell rules with \"*\" as ask, and allow what you trust",
         _ => "such a call still asks; read the whole command before you approve it",
     };
-    Some(Finding::about("bypass-prefix", &rule, &predicate).shown_by(witness).help(help))
+    let finding = Finding::about(code, &rule, &format!("misses its command behind {before}"));
+    Some(finding.shown_by(witness).help(help))
+}
+
+fn patch_move(cx: &Context, denies: &[Place]) -> Option<Finding> {
+    if !cx.profile.has(Deviation::PatchMoveUnchecked) {
+        return None;
+    }
+    let edits = denies.iter().filter(|place| place.rule().action == "edit");
+    edits.take(TRIES).find_map(|&place| {
+        let destination = cx.decided_by(place, &[])?.resource;
+        let allows = place.list.rules.iter().filter(|rule| rule.action == "edit" && rule.effect == Effect::Allow);
+        let allowed = allows.take(TRIES).filter_map(|rule| cx.solver.instance(&rule.resource));
+        let witness = ["x".to_owned()].into_iter().chain(allowed).find_map(|source| {
+            let patch = format!(
+                "*** Begin Patch\n*** Update File: {source}\n*** Move to: {destination}\n@@\n-a\n+b\n*** End Patch"
+            );
+            cx.attempt(place.agent, "apply_patch", &patch).filter(|own| own.effect == Effect::Allow)
+        })?;
+        let predicate = "does not stop a patch from moving a file there";
+        let finding = Finding::about("bypass-patch-move", place.rule(), predicate);
+        Some(finding.shown_by(witness).help("V2 checks the destination of a move; on V1, only an ask for `edit` does"))
+    })
+}
+
+/// An agent that a rule binds, and that may rewrite the file which holds that rule.
+fn own_config(cx: &Context, guards: &[Place]) -> Option<Finding> {
+    let mut tried = HashSet::new();
+    guards.iter().find_map(|place| {
+        let source = &place.rule().origin.as_ref()?.file;
+        if !source.starts_with('/') || !tried.insert((source, &place.agent.name)) {
+            return None;
+        }
+        let (workspace, file) = (&cx.config.workspace, cx.config.input.path_for_agents(source));
+        let is_inside = workspace.contains(cx.profile.dialect(), &file);
+        let file = if is_inside { path::relative(&workspace.directory, &file) } else { file };
+        let witness =
+            cx.attempt(place.agent, "edit", &file).filter(|own| own.effect == Effect::Allow)?;
+        let predicate = "stands in a file that its agent may edit, so the agent can remove it";
+        let help = "ask before an `edit` of \"*opencode.json*\" and \"*opencode/*\"";
+        Some(
+            Finding::about("bypass-own-config", place.rule(), predicate)
+                .shown_by(witness)
+                .help(help),
+        )
+    })
 }
 
 fn redirect(cx: &Context, guards: &[Place]) -> Option<Finding> {
@@ -88,12 +153,10 @@ fn delegation(cx: &Context, denies: &[Place]) -> Option<Finding> {
     let general = cx.config.policy.agents.get("general")?;
     let shared: HashSet<_> = general.rules().collect();
     let is_own = |place: &&Place| !shared.contains(place.rule());
-    let owners: HashSet<_> = denies.iter().filter(is_own).map(|place| &place.agent.name).collect();
-    let primary = Vec::from_iter(owners.into_iter().filter(|name| cx.config.is_primary(name)));
     denies
         .iter()
         .filter(is_own)
-        .filter(|place| primary.contains(&&place.agent.name))
+        .filter(|place| place.agent.mode != Mode::Subagent)
         .take(TRIES)
         .find_map(|&place| {
             let call = cx.config.call_for(&cx.decided_by(place, &[])?, place.agent)?;

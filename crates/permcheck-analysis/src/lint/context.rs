@@ -3,14 +3,16 @@
 use permcheck_core::config::Agent;
 use permcheck_core::session::Reply;
 use permcheck_core::tools::Call;
-use permcheck_core::{Profile, Rule};
-use permcheck_harness::case::{Act, Script};
-use permcheck_harness::reference;
+use permcheck_core::{Effect, Profile, Rule};
+use permcheck_harness::case::Act;
 
-use super::Witness;
+use super::{Finding, Severity, Witness};
 use crate::Config;
 use crate::dialect::{self, Names};
 use crate::engine::{Request, RuleList, Shape, Solver};
+use crate::fix::{Change, Fix};
+
+pub const OUTSIDE: &str = "external_directory";
 
 pub struct Context<'a> {
     pub config: &'a Config<'a>,
@@ -68,16 +70,56 @@ impl<'a> Context<'a> {
 
     /// What becomes of `act`, once the prompt of `after` has been answered `always`.
     pub fn play(&self, after: Option<Act>, act: Act) -> Option<Witness> {
-        let Config { workspace, policy, .. } = self.config;
-        if after.is_none() && act.via.is_none() {
-            let agent = policy.agent(act.agent.as_deref()).ok()?;
-            let decision = permcheck_core::explain::decide(&act.call, agent, workspace, policy);
-            return Some(Witness { effect: decision.ok()?.effect, act, after });
-        }
         let after = after.map(|after| Act { reply: Reply::Always, ..after });
-        let steps = after.iter().chain([&act]).cloned().collect();
-        let outcomes = reference::play(workspace, policy, &Script { steps, ..Script::default() });
-        Some(Witness { effect: outcomes.ok()?.pop()?.effect, act, after })
+        Witness::play(&self.config.workspace, &self.config.policy, after, act)
+    }
+
+    /// The plainest request that `rule` matches.
+    pub fn plain_request(&self, rule: &Rule) -> Option<Request> {
+        let shape = self.shape(&rule.action, &rule.resource);
+        Some(self.solver.example(&[&shape], &[]).ok()??.request)
+    }
+
+    /// Whether every request in `narrow` is proven to be in `broad`.
+    pub fn covers(&self, broad: &Shape, narrow: &Shape) -> bool {
+        self.solver.find(&[narrow], &[broad]) == Ok(None)
+    }
+
+    /// A written rule before `end` that is looser than the one at `place`, and lies within `shape`.
+    pub fn exception<'p>(&self, place: Place<'p>, shape: &Shape, end: usize) -> Option<&'p Rule> {
+        let list = place.list;
+        let is_exception = |&at: &usize| {
+            let is_looser =
+                list.rules[at].origin.is_some() && list.rules[at].effect < place.rule().effect;
+            at < end
+                && is_looser
+                && self.covers(shape, &list.shapes[at])
+                && !self.covers(&list.shapes[at], shape)
+        };
+        list.near(&[shape]).into_iter().find(is_exception).map(|at| list.rules[at])
+    }
+
+    /// `finding` with `change` as its fix, if that tightens the rule at `place` and undoes no exception.
+    pub fn with_fix(&self, finding: Finding, place: Place, change: Option<Change>) -> Finding {
+        let is_needed = place.rule().effect != Effect::Allow && finding.severity != Severity::Note;
+        let fix =
+            change.filter(|_| is_needed).map(|change| Fix { rule: place.rule().clone(), change });
+        let spares_exceptions = |fix: &Fix| {
+            let result = fix.result();
+            let shapes =
+                [&self.shape(&result.action, &result.resource), &place.list.shapes[place.position]];
+            // Whatever follows the rule that it is moved behind still wins.
+            let end = match &fix.change {
+                Change::MoveAfter(anchor) => {
+                    place.list.rules.iter().rposition(|rule| *rule == anchor)
+                }
+                _ => None,
+            };
+            shapes
+                .iter()
+                .all(|shape| self.exception(place, shape, end.unwrap_or(usize::MAX)).is_none())
+        };
+        Finding { fix: fix.filter(spares_exceptions), ..finding }
     }
 }
 

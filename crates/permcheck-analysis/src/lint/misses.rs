@@ -1,19 +1,24 @@
 //! Rules that miss what they seem to cover, or cover more than they seem to.
 
 use permcheck_core::Effect;
-use permcheck_core::rules::Pattern;
 use permcheck_core::tools::shell;
 
 use super::context::{Context, Place};
 use super::{Finding, Witness};
 use crate::engine::Request;
+use crate::fix::Change;
 
 /// Commands that do nothing useful without arguments, beside those that have subcommands.
 const NEED_ARGUMENTS: [&str; 12] =
     ["awk", "cat", "cp", "curl", "echo", "find", "grep", "mkdir", "mv", "rg", "sed", "touch"];
 
+/// Commands that are dangerous bare in particular: they run what is piped in, or print every secret.
+const STOPPED_BARE: [&str; 8] = ["sh", "bash", "zsh", "fish", "dash", "env", "set", "export"];
+
 pub fn finding(cx: &Context, place: Place) -> Option<Finding> {
     match place.rule().action.as_str() {
+        // V1 puts the resources of MCP servers to `read` under such names.
+        "read" if place.rule().resource.starts_with("mcp:") => None,
         "read" | "edit" => top_level(cx, place).or_else(|| nested(cx, place)),
         action if action == cx.names.shell => bare_command(cx, place),
         _ => None,
@@ -41,7 +46,12 @@ fn bare_command(cx: &Context, place: Place) -> Option<Finding> {
         let mut rests =
             near.filter_map(|at| place.list.rules[at].resource.strip_prefix(command.as_str()));
         if rule.effect != Effect::Allow {
-            return rests.any(|rest| matches!(rest, "*" | " *"));
+            let names_operand = command
+                .rsplit_once(' ')
+                .is_some_and(|(_, last)| last.contains(['/', '~', '.', '$']));
+            return names_operand
+                || STOPPED_BARE.contains(&command.as_str())
+                || rests.any(|rest| matches!(rest, "*" | " *"));
         }
         let has_subcommands = shell::scan(&longer, cx.profile)
             .is_ok_and(|scan| scan.always == [format!("{longer} *")]);
@@ -52,15 +62,19 @@ fn bare_command(cx: &Context, place: Place) -> Option<Finding> {
     if command.contains(['*', '?']) || command.is_empty() {
         return None;
     }
+    let help = format!("write {fix:?}, which matches it with and without");
     let witness = slips_past(cx, place, &longer).filter(|_| !is_deliberate())?;
     let finding = Finding::about(
         "bare-command",
         rule,
         "matches only that exact text, with no further argument",
     );
-    Some(
-        finding.shown_by(witness).help(format!("write {fix:?}, which matches it with and without")),
-    )
+    Some(finding.shown_by(witness).help(
+        match cx.exception(place, &cx.shape(&rule.action, &fix), place.position) {
+            Some(exception) => format!("{help}, and put {exception} after it"),
+            None => help,
+        },
+    ))
 }
 
 fn top_level(cx: &Context, place: Place) -> Option<Finding> {
@@ -77,7 +91,8 @@ fn top_level(cx: &Context, place: Place) -> Option<Finding> {
     );
     let verb =
         if after.starts_with('*') { "`*` crosses folders, so write" } else { "add a rule for" };
-    Some(finding.shown_by(witness).help(format!("{verb} {shallow:?}")))
+    let help = with_exception(cx, place, format!("{verb} {shallow:?}"));
+    Some(cx.with_fix(finding.shown_by(witness).help(help), place, Some(Change::AddTopLevel)))
 }
 
 fn nested(cx: &Context, place: Place) -> Option<Finding> {
@@ -90,45 +105,16 @@ fn nested(cx: &Context, place: Place) -> Option<Finding> {
     let witness = slips_past(cx, place, &file)?;
     let predicate = format!("does not match {file}: a pattern is held against the whole path");
     let finding = Finding::about("misses-nested", rule, &predicate).shown_by(witness);
-    Some(finding.help(format!("to cover every folder, add a rule for \"*/{}\"", rule.resource)))
+    let help = format!("to cover every folder, add a rule for \"*/{}\"", rule.resource);
+    Some(finding.help(with_exception(cx, place, help)))
 }
 
-/// The first rule that allows `.env` along with every other file.
-pub fn env_prompt(cx: &Context) -> Option<Finding> {
-    cx.config.working_agents().into_iter().find_map(|agent| {
-        let mut matches = agent.ruleset().all_matches("read", ".env").map(|(_, rule)| rule);
-        let winner = matches.next_back().filter(|rule| rule.origin.is_some())?;
-        let built_in = matches.rfind(|rule| rule.origin.is_none())?;
-        let is_broad = Pattern::new(&winner.resource, cx.profile).matches("x");
-        let witness = cx.attempt(agent, "read", ".env")?;
-        (is_broad && witness.effect == Effect::Allow && built_in.effect > Effect::Allow).then(
-            || {
-                Finding::about(
-                    "undoes-env-prompt",
-                    winner,
-                    &format!("also overrides the built-in {built_in}"),
-                )
-                .shown_by(witness)
-                .help("after it, add `read` rules that ask for or deny \"*.env\" and \"*.env.*\"")
-            },
-        )
-    })
-}
-
-/// A rule that all agents share, and that lifts the built-in deny of `edit` in `plan` or `explore`.
-pub fn read_only(cx: &Context, live: &[Place]) -> Option<Finding> {
-    let (agents, edits) = (&cx.config.policy.agents, cx.shape("edit", "*"));
-    let loosening = live.iter().filter(|place| place.rule().effect != Effect::Deny);
-    loosening.filter(|place| !["plan", "explore"].contains(&&*place.agent.name)).find_map(|&place| {
-        let request = cx.decided_by(place, &[&edits])?;
-        let agent = ["plan", "explore"].into_iter().filter_map(|name| agents.get(name)).find(|agent| {
-            let mut matches = agent.ruleset().all_matches("edit", &request.resource).map(|(_, r)| r);
-            matches.next_back() == Some(place.rule())
-                && matches.rfind(|rule| rule.origin.is_none()).is_some_and(|rule| rule.effect == Effect::Deny)
-        })?;
-        let predicate = format!("also overrides the built-in deny of `edit` in agent {}", agent.name);
-        let finding = Finding::about("undoes-read-only", place.rule(), &predicate);
-        let help = "top-level rules come after the built-in ones; deny `edit` again in the agents plan and explore";
-        Some(finding.shown_by(cx.submit(agent, &request)?).help(help))
-    })
+/// Advice to widen the rule at `place`, which must not undo an exception to it.
+pub fn with_exception(cx: &Context, place: Place, help: String) -> String {
+    match cx.exception(place, &place.list.shapes[place.position], usize::MAX) {
+        Some(exception) => {
+            format!("{help}, and after it do the same for its exception {exception}")
+        }
+        None => help,
+    }
 }

@@ -1,93 +1,116 @@
 //! Finds rules that do not do what they seem to.
 
+mod built_ins;
 mod bypasses;
 mod code;
 mod context;
 mod excerpt;
 mod finding;
+mod loader;
 mod misses;
+mod outside;
+mod overrides;
+mod overview;
 mod render;
 mod replaced;
 mod shadowed;
+mod spelling;
+mod text;
 mod unmatchable;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use permcheck_core::Profile;
-use permcheck_core::config::Note;
+use permcheck_core::config::Agent;
 use permcheck_core::rules::Origin;
 use permcheck_harness::disk::FORMAT;
 use serde::Serialize;
 
 pub use code::CODES;
 pub use finding::{Finding, Severity, Witness};
+pub use text::Length;
 
-use crate::Config;
 use crate::dialect::TOOLLESS_AGENTS;
 use crate::engine::RuleList;
-use context::Context;
+use crate::fix::Fix;
+use crate::{Config, Installed, Release};
+use context::{Context, Place};
 use shadowed::Census;
 
 /// In a comment, followed by codes, this silences them on its own line or the next.
 const SILENCER: &str = "permcheck-ignore";
 
-/// The loader's notes that are errors, as rules which look valid are lost.
-const LOSES_RULES: [&str; 4] = ["skipped-file", "dropped-rule", "dropped-agent", "disabled-rules"];
+/// Findings about something that a newer release may well know.
+const UNKNOWN_TO_PROFILE: [&str; 4] =
+    ["dropped-rule", "dropped-agent", "ignored-key", "unknown-effect"];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Lint {
     pub format: u32,
     pub profile: Profile,
     /// The files and variables that were read.
-    pub sources: Vec<Arc<str>>,
-    /// Errors first, then in the order of the files.
+    pub sources: IndexSet<Arc<str>>,
+    /// Errors first, and of those the ones that undo the most rules; then in the order of the files.
     pub findings: Vec<Finding>,
     pub silenced: usize,
-    /// The lines of each file, for excerpts.
+    /// Empty unless [added](Lint::add_agents).
+    pub agents: Vec<overview::Row>,
     #[serde(skip)]
-    lines: HashMap<Arc<str>, Vec<String>>,
+    lines: Lines,
 }
+
+/// The lines of each file, for excerpts and for the comments that silence a finding.
+type Lines = HashMap<Arc<str>, Vec<String>>;
 
 /// Lints every layer and agent. Findings with one of the `ignored` codes are only counted.
 pub fn lint(config: &Config, ignored: &[String]) -> Result<Lint, String> {
     config.ensure_wildcards()?;
-    let show = |origin: &mut Origin| *origin = config.input.shown(origin);
-    let mut findings = find(config);
-    for finding in &mut findings {
-        show(&mut finding.origin);
-        finding.related.iter_mut().flat_map(|rule| &mut rule.origin).for_each(show);
-    }
-    let (mut sources, mut lines) = (Vec::new(), HashMap::new());
-    let skipped = config.policy.notes.iter().map(|note| &note.diagnostic.origin.file);
-    for source in IndexSet::<_>::from_iter(config.policy.sources.iter().chain(skipped)) {
-        let name = config.input.shown(&Origin { file: source.clone(), line: 1 }).file;
-        // A variable is one line that may also hold keys, so it is never quoted.
-        if let Some(text) = config.text_of(source).filter(|_| source.starts_with('/')) {
-            lines.insert(name.clone(), text.lines().map(str::to_owned).collect::<Vec<_>>());
-        }
-        sources.push(name);
-    }
+    let config = &config.with_subagents_started();
+    let (sources, lines) = read_sources(config);
+    let mut findings = find(config, Extent::Everything);
     let found = findings.len();
-    findings.retain(|Finding { code, origin, .. }| {
-        !ignored.iter().any(|ignored| ignored == code)
-            && !lines.get(&origin.file).is_some_and(|lines| is_silenced(code, lines, origin.line))
-    });
-    findings.sort_by_cached_key(|Finding { severity, origin, .. }| {
-        (*severity as u8, sources.iter().position(|file| *file == origin.file), origin.line)
-    });
-    let (profile, silenced) = (config.policy.profile, found - findings.len());
-    Ok(Lint { format: FORMAT, profile, sources, findings, silenced, lines })
+    findings.retain(|finding| !is_silenced(finding, ignored, &lines));
+    findings.iter_mut().for_each(|finding| present(finding, config));
+    let name = |source: &Arc<str>| Arc::from(config.input.name_of(source));
+    let mut lint = Lint {
+        format: FORMAT,
+        profile: config.policy.profile,
+        sources: sources.iter().map(name).collect(),
+        silenced: found - findings.len(),
+        findings,
+        agents: Vec::new(),
+        lines: lines.into_iter().map(|(source, lines)| (name(&source), lines)).collect(),
+    };
+    lint.sort();
+    Ok(lint)
 }
 
-fn find(config: &Config) -> Vec<Finding> {
+/// The certain fix of each finding that has one and is not silenced.
+pub(crate) fn fixes(config: &Config, ignored: &[String]) -> Vec<Fix> {
+    let config = &config.with_subagents_started();
+    let (_, lines) = read_sources(config);
+    let findings = find(config, Extent::Fixable).into_iter();
+    let findings = findings.filter(|finding| !is_silenced(finding, ignored, &lines));
+    findings.filter_map(|finding| finding.fix).collect()
+}
+
+#[derive(PartialEq)]
+enum Extent {
+    /// Only the lints that can have a fix.
+    Fixable,
+    Everything,
+}
+
+fn find(config: &Config, extent: Extent) -> Vec<Finding> {
     let cx = Context::new(config);
     let working = config.working_agents();
     let toolless = TOOLLESS_AGENTS.iter().filter_map(|&name| config.policy.agents.get(name));
     let agents = working.iter().copied().chain(toolless);
-    let agents =
-        Vec::from_iter(agents.map(|agent| (agent, RuleList::new(agent.rules(), cx.profile))));
+    let agents: Vec<(&Agent, _)> =
+        agents.map(|agent| (agent, RuleList::new(agent.rules(), cx.profile))).collect();
 
     // First, so that the exact answers have the whole budget.
     let mut census = Census::take(&cx, &agents);
@@ -95,33 +118,103 @@ fn find(config: &Config) -> Vec<Finding> {
     let live = &census.live;
 
     let mut findings = census.findings(&cx);
-    findings.extend(replaced::findings(&cx, &agents));
-    findings.extend(config.policy.notes.iter().map(from_note));
-    findings.extend(live.iter().filter_map(|&place| {
-        unmatchable::finding(&cx, place).or_else(|| misses::finding(&cx, place))
-    }));
-    findings.extend(unmatchable::without_git(&cx, live));
-    findings.extend(misses::env_prompt(&cx));
-    findings.extend(misses::read_only(&cx, live));
-    findings.extend(bypasses::findings(&cx, &agents[..working.len()], live));
+    let about_rule = |&place: &Place| {
+        let lints =
+            [spelling::finding, unmatchable::finding, misses::finding, outside::linked_folder];
+        lints.iter().find_map(|lint| lint(&cx, place))
+    };
+    findings.extend(live.iter().filter_map(about_rule));
+    if extent == Extent::Everything {
+        let working = &agents[..working.len()];
+        findings.extend(overrides::findings(&cx, working));
+        findings.extend(replaced::findings(&cx, &agents));
+        findings.extend(loader::findings(&cx));
+        findings.extend(spelling::unset_variables(&cx, live));
+        findings.extend(unmatchable::without_git(&cx, live));
+        findings.extend(built_ins::env_prompt(&cx));
+        findings.extend(built_ins::read_only(&cx, live));
+        findings.extend(outside::symlink_escape(&cx));
+        findings.extend(outside::blocked_skill(&cx));
+        findings.extend(bypasses::findings(&cx, working, live));
+    }
     findings
 }
 
-fn from_note(Note { code, diagnostic, .. }: &Note) -> Finding {
-    Finding::at(code, &diagnostic.origin, diagnostic.message.clone())
-        .error_if(LOSES_RULES.contains(code))
+fn read_sources(config: &Config) -> (IndexSet<Arc<str>>, Lines) {
+    let skipped = config.policy.notes.iter().map(|note| &note.diagnostic.origin.file);
+    let sources: IndexSet<_> = config.policy.sources.iter().chain(skipped).cloned().collect();
+    // A variable is one line that may also hold keys, so it is never quoted.
+    let files = sources.iter().filter(|source| source.starts_with('/'));
+    let lines = files.filter_map(|file| {
+        Some((file.clone(), config.text_of(file)?.lines().map(str::to_owned).collect()))
+    });
+    let lines = lines.collect();
+    (sources, lines)
 }
 
-fn is_silenced(code: &str, lines: &[String], line: usize) -> bool {
-    let text = |line: usize| lines.get(line.wrapping_sub(1));
-    let above = text(line.wrapping_sub(1)).filter(|text| text.trim_start().starts_with(['/', '#']));
-    let mut lists =
-        above.into_iter().chain(text(line)).filter_map(|text| text.split_once(SILENCER));
-    lists.any(|(_, list)| list.split([' ', ',', ':', '\t']).any(|word| word == code))
+/// Names the files as the user would, and takes into account which release the user has.
+fn present(finding: &mut Finding, config: &Config) {
+    if !config.input.owns(&finding.origin.file) {
+        finding.fix = None;
+    }
+    let rules = finding.related.iter_mut().chain(&mut finding.overridden);
+    let origins = rules.flat_map(|rule| &mut rule.origin).chain([&mut finding.origin]);
+    origins.for_each(|origin| *origin = config.input.shown(origin));
+    if let (Some(witness), Some(other)) = (&mut finding.witness, &config.other_policy) {
+        witness.replay_on(&config.workspace, other);
+    }
+    if let Release::Installed(Installed { version, is_newer: true, .. }) = &config.release
+        && UNKNOWN_TO_PROFILE.contains(&finding.code)
+    {
+        finding.severity = Severity::Note;
+        finding.help =
+            Some(format!("this holds for {}; your {version} may know more", config.policy.profile));
+    }
+}
+
+fn is_silenced(finding: &Finding, ignored: &[String], lines: &Lines) -> bool {
+    let Finding { code, origin: Origin { file, line }, .. } = finding;
+    let text = |line: usize| lines.get(file)?.get(line.checked_sub(1)?);
+    let above =
+        text(line.saturating_sub(1)).filter(|text| text.trim_start().starts_with(['/', '#']));
+    let lists = above.into_iter().chain(text(*line)).filter_map(|text| text.split_once(SILENCER));
+    let named = lists.flat_map(|(_, list)| list.split([' ', ',', ':', '\t']));
+    named.chain(ignored.iter().map(String::as_str)).any(|word| word == *code)
 }
 
 impl Lint {
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Adds what each agent of `config` does with the catalogue of risky and everyday calls.
+    pub fn add_agents(&mut self, config: &Config) {
+        self.agents = overview::rows(&config.with_subagents_started());
+    }
+
+    /// Takes in the findings of another input, but for those that this one has too.
+    pub fn merge(&mut self, other: Lint) {
+        let is_known = |new: &Finding| {
+            let is_same =
+                |old: &Finding| (&old.origin, &old.message) == (&new.origin, &new.message);
+            self.sources.contains(&new.origin.file) && self.findings.iter().any(is_same)
+        };
+        let new: Vec<_> = other.findings.into_iter().filter(|finding| !is_known(finding)).collect();
+        self.findings.extend(new);
+        self.sources.extend(other.sources);
+        self.lines.extend(other.lines);
+        self.silenced += other.silenced;
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        self.findings.sort_by_key(|Finding { severity, weight, origin, .. }| {
+            (
+                *severity as u8,
+                Reverse(*weight),
+                self.sources.get_index_of(&origin.file),
+                origin.line,
+            )
+        });
     }
 }

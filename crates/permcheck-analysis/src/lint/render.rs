@@ -1,92 +1,60 @@
-//! Findings as text, Markdown and SARIF.
+//! Findings grouped by their cause, and as Markdown and SARIF.
 
-use std::fmt::{self, Display};
-
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer};
 use indexmap::{IndexMap, IndexSet};
-use permcheck_harness::report::text::{BOLD, DIM, Plain};
 use permcheck_harness::report::{markdown, sarif};
 
-use super::excerpt::{Mark, excerpt};
-use super::{Finding, Lint, Severity, code};
+use super::{Finding, Lint, Severity, code, overview};
 
-/// How many findings with one cause are quoted. The others are given by their lines.
-const QUOTED: usize = 4;
+/// How many further places a row of the Markdown table names.
+const NAMED: usize = 20;
 
 impl Lint {
-    /// Findings that have one cause: the same code and file, and the same rule that wins.
-    /// Redundant rules do no harm, so they all count as one cause.
-    fn groups(&self) -> impl Iterator<Item = Vec<&Finding>> {
+    /// Findings that have one cause, in whichever files: the same code and severity, and the same
+    /// rule that wins. Redundant rules do no harm, so they all count as one cause.
+    pub(super) fn groups(&self) -> Vec<Vec<&Finding>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for finding in &self.findings {
-            let Finding { code, severity, origin, related, pattern, message, .. } = finding;
+            let Finding { code, severity, related, pattern, message, .. } = finding;
             let subject = pattern.is_none().then_some(message);
-            let winners = (!finding.is_redundant).then_some(related);
-            groups
-                .entry((code, *severity as u8, &origin.file, winners, subject))
-                .or_default()
-                .push(finding);
+            let winners = related.iter().filter(|_| *severity != Severity::Note);
+            let winners: Vec<_> = winners.map(ToString::to_string).collect();
+            groups.entry((code, *severity as u8, winners, subject)).or_default().push(finding);
         }
-        groups.into_values()
+        groups.into_values().collect()
     }
 
-    fn quote(&self, group: &[&Finding]) -> Group<'static> {
-        let first = group[0];
-        let own = group.iter().take(QUOTED).enumerate().map(|(number, finding)| Mark {
-            origin: &finding.origin,
-            pattern: finding.pattern.as_deref(),
-            kind: if number == 0 { AnnotationKind::Primary } else { AnnotationKind::Context },
-            label: (number > 0).then_some("likewise"),
-        });
-        let winners = first.related.iter().filter_map(|rule| {
-            let (pattern, kind) = (Some(rule.resource.as_str()), AnnotationKind::Context);
-            Some(Mark { origin: rule.origin.as_ref()?, pattern, kind, label: Some("this wins") })
-        });
-        let mut by_file = IndexMap::<_, Vec<_>>::new();
-        own.chain(winners)
-            .for_each(|mark| by_file.entry(&mark.origin.file).or_default().push(mark));
-        let excerpts = by_file.iter().map(|(&file, marks)| excerpt(marks, self.lines.get(file)));
-
-        let remarks = [
-            first.witness.as_ref().map(|witness| (Level::NOTE, witness.to_string())),
-            likewise(&group[QUOTED.min(group.len())..]).map(|lines| (Level::NOTE, lines)),
-            first.help.clone().map(|help| (Level::HELP, help)),
-        ];
-        let remarks = remarks
-            .into_iter()
-            .flatten()
-            .map(|(level, text)| level.message(Plain(text).to_string()));
-        let level = [Level::ERROR, Level::WARNING, Level::NOTE][first.severity as usize].clone();
-        let title = level.primary_title(Plain(&first.message).to_string()).id(first.code);
-        title.elements(excerpts).elements(remarks)
-    }
-
-    fn summary(&self) -> String {
-        let count = |count: usize, noun: &str| {
-            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-        };
+    pub(super) fn summary(&self) -> String {
         let levels = [Severity::Error, Severity::Warning, Severity::Note];
         let mut parts = Vec::from(levels.map(|level| count(self.count(level), name(level))));
         parts.extend((self.silenced > 0).then(|| format!("{} silenced", self.silenced)));
-        format!("{} in {}", parts.join(", "), count(self.sources.len(), "source"))
+        let summary = format!("{} in {}", parts.join(", "), count(self.sources.len(), "source"));
+        match self.findings.iter().filter(|finding| finding.fix.is_some()).count() {
+            0 => summary,
+            fixable => format!("{summary}; `--fix` can repair {fixable}"),
+        }
     }
 
     pub fn markdown(&self) -> String {
-        let mut text =
-            format!("### permcheck lint\n\n{}, under `{}`.\n", self.summary(), self.profile);
+        let summary = markdown::prose_cell(&self.summary());
+        let mut text = format!("### permcheck lint\n\n{summary}, under `{}`.\n", self.profile);
         if !self.findings.is_empty() {
             text.push_str("\n| | Where | Finding |\n|---|---|---|\n");
         }
         for group in self.groups() {
-            let Finding { code, severity, origin, .. } = group[0];
-            let lines = group[0].account().into_iter().chain(likewise(&group[1..]));
+            let first @ Finding { code, severity, origin, .. } = group[0];
+            let others =
+                likewise(first, &group[1..], NAMED).into_iter().chain(agents(&group, NAMED));
+            let lines = first.account().into_iter().chain(others);
             let account =
                 Vec::from_iter(lines.map(|line| markdown::prose_cell(&line))).join("<br>");
-            text += &format!(
-                "| {} `{code}` | {} | {account} |\n",
-                name(*severity),
-                markdown::code_cell(origin)
-            );
+            let place = markdown::code_cell(origin);
+            text += &format!("| {} `{code}` | {place} | {account} |\n", name(*severity));
+        }
+        let cells = overview::cells(&self.agents, |agents| markdown::code_cell(agents.join(", ")));
+        if let Some((heads, rows)) = cells.split_first() {
+            text += "\nRisky and everyday calls that run with no prompt:\n\n";
+            text += &format!("| {} |\n|{}\n", heads.join(" | "), "---|".repeat(heads.len()));
+            text.extend(rows.iter().map(|row| format!("| {} |\n", row.join(" | "))));
         }
         text
     }
@@ -113,22 +81,43 @@ impl Finding {
     }
 }
 
-fn name(severity: Severity) -> &'static str {
-    ["error", "warning", "note"][severity as usize]
-}
-
-fn likewise(findings: &[&Finding]) -> Option<String> {
-    let lines: IndexSet<_> =
-        findings.iter().map(|finding| finding.origin.line.to_string()).collect();
-    let noun = if lines.len() == 1 { "line" } else { "lines" };
-    (!lines.is_empty()).then(|| format!("likewise on {noun} {}", Vec::from_iter(lines).join(", ")))
-}
-
-impl Display for Lint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for group in self.groups() {
-            writeln!(f, "{}\n", Renderer::styled().render(&[self.quote(&group)]))?;
-        }
-        writeln!(f, "{BOLD}{}{BOLD:#}  {DIM}(profile {}){DIM:#}", self.summary(), self.profile)
+pub fn name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
     }
+}
+
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Where the `others` of the group of `first` are.
+pub fn likewise(first: &Finding, others: &[&Finding], most: usize) -> Option<String> {
+    let is_one_file = others.iter().all(|other| other.origin.file == first.origin.file);
+    let place = |other: &&Finding| match is_one_file {
+        true => other.origin.line.to_string(),
+        false => other.origin.to_string(),
+    };
+    let places: IndexSet<_> = others.iter().map(place).collect();
+    let preposition = match (is_one_file, places.len()) {
+        (_, 0) => return None,
+        (true, 1) => "on line",
+        (true, _) => "on lines",
+        (false, _) => "at",
+    };
+    Some(format!("likewise {preposition} {}", list(places, most)))
+}
+
+/// The agents that a group of findings is about, if there are several.
+pub fn agents(group: &[&Finding], most: usize) -> Option<String> {
+    let names: IndexSet<_> = group.iter().flat_map(|finding| finding.agents.clone()).collect();
+    (names.len() > 1).then(|| format!("this holds in the agents {}", list(names, most)))
+}
+
+fn list(items: IndexSet<String>, most: usize) -> String {
+    let others = items.len().saturating_sub(most);
+    let named = Vec::from_iter(items.into_iter().take(most)).join(", ");
+    if others > 0 { format!("{named} and {others} more") } else { named }
 }

@@ -4,17 +4,17 @@
 //! that it then gives, and the whole config does not, is lost.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use permcheck_core::config::{Agent, Policy};
-use permcheck_core::machine::{Entry, Machine, Workspace, path};
-use permcheck_core::{Deviation, Effect, Rule};
+use permcheck_core::machine::Workspace;
+use permcheck_core::{Deviation, Rule};
 
 use super::context::Context;
-use super::{Finding, shadowed};
+use super::{Finding, Severity, shadowed};
 use crate::engine::RuleList;
+use crate::input::Overlay;
 use crate::{Config, written};
 
 /// A key may be repeated more often, but only this many of its values are looked at.
@@ -38,8 +38,9 @@ pub fn findings(cx: &Context, agents: &[(&Agent, RuleList)]) -> Vec<Finding> {
         let whole = (policy.sources.len() > 1).then(|| (text.clone(), Cause::Layer));
         for (text, cause) in whole.into_iter().chain(variants(&text)) {
             let layer =
-                Layer { machine: workspace.machine, sources: &policy.sources, source, text };
-            let Ok(alone) = Policy::load(&Workspace::new(&layer), cx.profile) else { continue };
+                Overlay::without(workspace.machine, &policy.sources).with([(source.clone(), text)]);
+            let alone = Policy::load_without_secrets(&Workspace::new(&layer), cx.profile);
+            let Ok(alone) = alone else { continue };
             for (agent, list) in agents {
                 let rules = alone.agents.get(&agent.name).into_iter().flat_map(Agent::rules);
                 for rule in rules.filter(|rule| rule.origin.is_some() && !kept.contains(rule)) {
@@ -83,13 +84,17 @@ fn explain(
         Cause::RepeatedKey => "keep one of the keys",
         Cause::OverTools => "remove it from `tools`, and say what you mean in `permission`",
     };
-    let mut finding = Finding::about("shadowed-rule", rule, &format!("never applies: {why}"));
+    let finding =
+        Finding::about("shadowed-rule", rule, &format!("never applies: {why}")).help(help);
     let shape = cx.shape(&rule.action, &rule.resource);
-    if let Ok(Some((winner, example))) = shadowed::overruled(cx, list, 0, rule, &shape) {
-        finding.witness = cx.submit(agent, &example.request);
-        finding.related.push(list.rules[winner].clone());
-    }
-    Some(finding.error_if(rule.effect == Effect::Deny).help(help))
+    Some(match shadowed::overruled(cx, list, 0, rule, &shape) {
+        Ok(Some((winner, example))) => Finding {
+            related: vec![list.rules[winner].clone()],
+            ..finding.judged_by(rule, cx.submit(agent, &example.request))
+        },
+        Ok(None) => finding.at_most(Severity::Note),
+        Err(_) => finding,
+    })
 }
 
 /// Forms of `text` in which replaced values count again.
@@ -134,43 +139,4 @@ fn without<'p>(text: &str, properties: impl IntoIterator<Item = &'p ObjectProp<'
             .for_each(|b| *b = b' ');
     }
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// A machine on which `source` has this text, and the other `sources` do not exist.
-struct Layer<'a> {
-    machine: &'a dyn Machine,
-    sources: &'a [Arc<str>],
-    source: &'a str,
-    text: String,
-}
-
-impl Layer<'_> {
-    fn shows(&self, name: &str) -> bool {
-        name == self.source || self.sources.iter().all(|source| **source != *name)
-    }
-}
-
-impl Machine for Layer<'_> {
-    fn directory(&self) -> &str {
-        self.machine.directory()
-    }
-
-    fn var(&self, name: &str) -> Option<String> {
-        let value =
-            if name == self.source { Some(self.text.clone()) } else { self.machine.var(name) };
-        value.filter(|_| self.shows(name))
-    }
-
-    fn entry(&self, path: &str) -> Option<Entry> {
-        self.machine.entry(path).filter(|_| self.shows(path))
-    }
-
-    fn read(&self, path: &str) -> Result<String, String> {
-        if path == self.source { Ok(self.text.clone()) } else { self.machine.read(path) }
-    }
-
-    fn files_below(&self, folder: &str) -> Vec<String> {
-        let is_below = self.source.starts_with('/') && path::contains(folder, self.source);
-        Vec::from_iter(is_below.then(|| path::relative(folder, self.source)))
-    }
 }

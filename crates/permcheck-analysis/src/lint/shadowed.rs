@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use permcheck_core::Rule;
 use permcheck_core::config::Agent;
-use permcheck_core::{Effect, Rule};
 
-use super::Finding;
 use super::context::{Context, Place};
+use super::{Finding, Severity};
+use crate::dialect::TOOLLESS_AGENTS;
 use crate::engine::{Answer, Example, RuleList, Shape, Undecided};
+use crate::fix::Change;
 
 /// The most rules that one finding names as covering a dead one.
 const WINNERS_SHOWN: usize = 4;
 
-/// Each written rule, at its first place if dead, or else at the first in which it applies.
+/// Each written rule, at one of its places if dead, or else at the first in which it applies.
 #[derive(Default)]
 pub struct Census<'a> {
     pub live: Vec<Place<'a>>,
@@ -43,7 +45,7 @@ impl<'a> Census<'a> {
             match live {
                 Some(&place) => census.live.push(place),
                 None if is_open => census.undecided.push(places[0]),
-                None => census.dead.push(places[0]),
+                None => census.dead.push(plainest(cx, &places)),
             }
         }
         census
@@ -58,6 +60,16 @@ impl<'a> Census<'a> {
     }
 }
 
+/// The place whose agent has the fewest rules of its own, so that those do not hide the cause.
+fn plainest<'a>(cx: &Context, places: &[Place<'a>]) -> Place<'a> {
+    let own_rules = |place: &&Place| {
+        let own = &place.list.rules[cx.config.policy.own_rules_start(place.agent)..];
+        let is_toolless = TOOLLESS_AGENTS.contains(&place.agent.name.as_str());
+        (is_toolless, own.iter().filter(|rule| rule.origin.is_some()).count())
+    };
+    *places.iter().min_by_key(own_rules).expect("a rule has a place")
+}
+
 fn is_live(cx: &Context, Place { list, position, .. }: &Place) -> Result<bool, Undecided> {
     cx.solver.has_budget()?;
     let inside = [&list.shapes[*position]];
@@ -65,33 +77,40 @@ fn is_live(cx: &Context, Place { list, position, .. }: &Place) -> Result<bool, U
 }
 
 fn explain(cx: &Context, place: Place) -> Finding {
-    let (rule, shape) = (place.rule(), &place.list.shapes[place.position]);
-    let overruled = overruled(cx, place.list, place.position, rule, shape);
+    let (rule, list) = (place.rule(), place.list);
+    let shape = &list.shapes[place.position];
+    let later = list.near(&[shape]).into_iter().rev().take_while(|&at| at > place.position);
+    let covering = later.into_iter().find(|&at| cx.covers(&list.shapes[at], shape));
+    // What a narrower rule takes from a later one with the same effect is an exception to both.
+    let repeat = covering
+        .filter(|&at| list.rules[at].effect == rule.effect && list.rules[at].resource != "*");
+    let overruled = match repeat {
+        Some(_) => Ok(None),
+        None => overruled(cx, list, place.position, rule, shape),
+    };
     let first = overruled.as_ref().ok().and_then(Option::as_ref);
-    let winners = winners(cx, place, first.map(|(position, _)| *position));
-    let solver = &cx.solver;
+    let winners = winners(cx, place, repeat.or(first.map(|(position, _)| *position)));
     let cause = match winners[..] {
-        [winner] if solver.find(&[shape], &[&place.list.shapes[winner]]) == Ok(None) => {
-            format!("{} comes later and matches all that it does", place.list.rules[winner])
+        [winner] if cx.covers(&list.shapes[winner], shape) => {
+            format!("{} comes later and matches all that it does", list.rules[winner])
         }
         _ => "later rules together match all that it does".into(),
     };
-    let example = match first {
-        Some((_, example)) => Some(example.request.clone()),
-        None => solver.example(&[shape], &[]).ok().flatten().map(|example| example.request),
+    let finding = Finding {
+        related: winners.iter().map(|&at| list.rules[at].clone()).collect(),
+        ..Finding::about("shadowed-rule", rule, &format!("never applies: {cause}"))
     };
-    let finding = Finding::about("shadowed-rule", rule, &format!("never applies: {cause}"))
-        .error_if(rule.effect == Effect::Deny)
-        .shown_by(example.and_then(|request| cx.submit(place.agent, &request)));
-    let finding = match overruled {
-        Ok(Some((winner, _))) => finding.help(advice(cx, rule, place.list.rules[winner])),
-        Ok(None) => Finding {
-            is_redundant: true,
-            ..finding.help("remove it: the later rules have the same effect")
-        },
+    match overruled {
+        Ok(Some((winner, example))) => {
+            let witness = cx.submit(place.agent, &example.request);
+            let finding = finding.judged_by(rule, witness).help(advice(cx, place, winner));
+            let anchor =
+                covering.map(|at| list.rules[at]).filter(|anchor| anchor.effect < rule.effect);
+            cx.with_fix(finding, place, anchor.cloned().map(Change::MoveAfter))
+        }
+        Ok(None) => finding.at_most(Severity::Note).help("you can remove it, and no call changes"),
         Err(Undecided) => finding,
-    };
-    Finding { related: winners.iter().map(|&at| place.list.rules[at].clone()).collect(), ..finding }
+    }
 }
 
 /// A request that `rule` matches and that gets another effect, with the position of the rule that
@@ -125,20 +144,25 @@ fn winners(cx: &Context, place: Place, first: Option<usize>) -> Vec<usize> {
     winners
 }
 
-fn advice(cx: &Context, rule: &Rule, winner: &Rule) -> &'static str {
+fn advice(cx: &Context, place: Place, winner_position: usize) -> String {
+    let (rule, winner) = (place.rule(), place.list.rules[winner_position]);
     let (Some(own), Some(other)) = (&rule.origin, &winner.origin) else {
-        return "the host puts that rule after all of yours; remove this one";
+        return "the host puts that rule after all of yours; remove this one".into();
     };
     let layer = |file| cx.config.policy.sources.iter().position(|source| source == file);
     let is_same_pattern = (&rule.action, &rule.resource) == (&winner.action, &winner.resource);
-    if (layer(&other.file), other.line) < (layer(&own.file), own.line) {
+    let advice = if (layer(&other.file), other.line) < (layer(&own.file), own.line) {
         "the host moved it up: a key that an earlier layer also has keeps that layer's position, \
          and an integer key goes first; give the keys the same order in every layer"
     } else if own.file != other.file {
         "repeat it after the rule that wins, or narrow that rule"
     } else if is_same_pattern {
-        "remove one of the two"
+        return "remove one of the two".into();
     } else {
         "the last match wins, so put the broad rule first and this one after it"
+    };
+    match cx.exception(place, &place.list.shapes[place.position], winner_position) {
+        Some(exception) => format!("{advice}; then put its exception {exception} after both"),
+        None => advice.into(),
     }
 }

@@ -2,36 +2,32 @@
 
 use permcheck_core::machine::path;
 use permcheck_core::rules::Pattern;
-use permcheck_core::tools::shell;
+use permcheck_core::tools::{self, Call};
 use permcheck_core::{Deviation, Effect};
 
-use super::context::{Context, Place};
-use super::{Finding, Witness};
+use super::Finding;
+use super::context::{Context, OUTSIDE, Place};
+use super::misses::with_exception;
 use crate::engine::Shape;
+use crate::fix::Change;
 
 pub fn finding(cx: &Context, place: Place) -> Option<Finding> {
-    let rule = place.rule();
-    let finding = match rule.action.as_str() {
+    match place.rule().action.as_str() {
         "read" | "edit" => file(cx, place).or_else(|| literal_glob(place)),
-        "external_directory" => folder(cx, place).or_else(|| literal_glob(place)),
+        OUTSIDE => folder(cx, place).or_else(|| literal_glob(place)),
         action if action == cx.names.shell => spans_commands(cx, place),
         _ => custom_tool(cx, place),
-    }?;
-    let gets_through = |witness: &Witness| witness.effect != Effect::Deny;
-    let is_dead_deny =
-        rule.effect == Effect::Deny && finding.witness.as_ref().is_some_and(gets_through);
-    Some(finding.error_if(is_dead_deny))
+    }
 }
 
 fn file(cx: &Context, place: Place) -> Option<Finding> {
     let (rule, workspace) = (place.rule(), &cx.config.workspace);
     let pattern = rule.resource.as_str();
-    let (meant, mut fix) = match pattern.strip_prefix("./") {
-        Some(relative) => (relative.to_owned(), relative.to_owned()),
-        None if pattern.ends_with('/') => (format!("{pattern}*"), format!("{pattern}*")),
-        None if pattern.starts_with('/') => (pattern.into(), pattern.into()),
-        None => return None,
-    };
+    let meant = Change::Respell.pattern(pattern);
+    if meant == pattern && !pattern.starts_with('/') {
+        return None;
+    }
+    let mut fix = meant.clone();
     let file = cx.solver.instance(&meant)?;
     let spelling = |file| Some(cx.config.file_ruling(place.agent, &rule.action, file)?.resource);
     let submitted = spelling(&file)?;
@@ -47,11 +43,18 @@ fn file(cx: &Context, place: Place) -> Option<Finding> {
     }
     let predicate = format!("does not match {file}: the host submits that file as {submitted:?}");
     let finding = Finding::about("unmatchable-path", rule, &predicate);
-    Some(
-        finding
-            .shown_by(cx.attempt(place.agent, &rule.action, &file))
-            .help(format!("write {fix:?}")),
-    )
+    let finding = finding.judged_by(rule, cx.attempt(place.agent, &rule.action, &file));
+    let own_effect = cx.config.file_ruling(place.agent, &rule.action, &file)?.effect;
+    let folder = path::resolve(path::parent(&workspace.resolve(&file)), "*");
+    let is_stopped_outside = !workspace.contains(cx.profile.dialect(), &folder)
+        && place.agent.ruleset().decide(OUTSIDE, &[&folder]) > rule.effect;
+    let help = match (is_stopped_outside, own_effect == rule.effect) {
+        (true, true) => format!("what stops this call is `{OUTSIDE}`; put the rule there"),
+        (true, false) => format!("write {fix:?}, and give `{OUTSIDE}` a rule for the folder too"),
+        (false, _) => with_exception(cx, place, format!("write {fix:?}")),
+    };
+    let is_certain = !pattern.starts_with('/') && matches(&meant);
+    Some(cx.with_fix(finding.help(help), place, is_certain.then_some(Change::Respell)))
 }
 
 fn folder(cx: &Context, place: Place) -> Option<Finding> {
@@ -78,7 +81,7 @@ fn folder(cx: &Context, place: Place) -> Option<Finding> {
     let fix = path::resolve(folder, "*");
     Some(
         finding
-            .shown_by(cx.attempt(place.agent, "read", &file))
+            .judged_by(rule, cx.attempt(place.agent, "read", &file))
             .help(format!("for the whole folder, write {fix:?}")),
     )
 }
@@ -98,7 +101,7 @@ fn literal_glob(place: Place) -> Option<Finding> {
 
 fn spans_commands(cx: &Context, place: Place) -> Option<Finding> {
     let rule = place.rule();
-    if !rule.resource.contains(['|', '&', ';']) {
+    if !has_unquoted_operator(&rule.resource) {
         return None;
     }
     // A star beside an operator stands for a command, so it cannot be left empty.
@@ -107,9 +110,11 @@ fn spans_commands(cx: &Context, place: Place) -> Option<Finding> {
     let line =
         line.strip_suffix('*').filter(|bare| bare.ends_with(char::is_alphanumeric)).unwrap_or(line);
     let line = line.replace(['*', '?'], "x");
-    let commands = shell::scan(&line, cx.profile).ok()?.commands;
+    let checks =
+        tools::checks(&Call::new(cx.names.shell, &line), &cx.config.workspace, &cx.config.policy);
+    let commands = checks.ok()?.into_iter().find(|check| check.action == rule.action)?.resources;
     let pattern = Pattern::new(&rule.resource, cx.profile);
-    if commands.is_empty() || commands.iter().any(|command| pattern.matches(command)) {
+    if commands.iter().any(|command| pattern.matches(command)) {
         return None;
     }
     let predicate =
@@ -117,9 +122,24 @@ fn spans_commands(cx: &Context, place: Place) -> Option<Finding> {
     let finding = Finding::about("spans-commands", rule, &predicate);
     Some(
         finding
-            .shown_by(cx.attempt(place.agent, cx.names.shell, &line))
+            .judged_by(rule, cx.attempt(place.agent, cx.names.shell, &line))
             .help("write a rule for one of those commands"),
     )
+}
+
+/// A quote that a star is left to close counts as well.
+fn has_unquoted_operator(pattern: &str) -> bool {
+    let (mut quote, mut characters) = (None, pattern.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (None, '|' | '&' | ';') => return true,
+            (None, '\'' | '"') => quote = Some(character),
+            (None | Some('"'), '\\') => drop(characters.next()),
+            _ if quote == Some(character) => quote = None,
+            _ => {}
+        }
+    }
+    false
 }
 
 fn custom_tool(cx: &Context, place: Place) -> Option<Finding> {
@@ -144,7 +164,7 @@ pub fn without_git(cx: &Context, live: &[Place]) -> Option<Finding> {
     live.iter().find_map(|place| {
         let rule = place.rule();
         let is_file_rule = matches!(rule.action.as_str(), "read" | "edit");
-        let file = cx.solver.instance(&rule.resource).filter(|file| is_file_rule && !file.starts_with('/'))?;
+        let file = cx.solver.instance(&rule.resource).filter(|file| is_file_rule && !file.starts_with('/') && !file.starts_with("mcp:"))?;
         let submitted = workspace.file_resource(cx.profile, &workspace.resolve(&file));
         let is_from_root = workspace.contains(cx.profile.dialect(), &path::resolve("/", &file));
         if is_from_root || Pattern::new(&rule.resource, cx.profile).matches(&submitted) {

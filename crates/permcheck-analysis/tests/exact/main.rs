@@ -3,4 +3,5 @@
 mod diff;
 mod lint;
 mod probes;
+mod rewrites;
 mod small;

@@ -181,12 +181,7 @@ impl<'a> Instance<'a> {
         let Some(check) = attempts[answered].open_prompt().cloned() else { return };
         let session = attempts[answered].seat.session.clone();
         if reply == Reply::Always {
-            let pattern = |text| Pattern::new(text, self.policy.profile);
-            self.approvals.extend(check.always.iter().map(|resource| Approval {
-                session: session.clone(),
-                action: pattern(&check.action),
-                resource: pattern(resource),
-            }));
+            self.approve(&session, &check);
         }
         for (position, attempt) in attempts.iter_mut().enumerate() {
             let Some(open) = attempt.open_prompt() else { continue };
@@ -203,6 +198,26 @@ impl<'a> Instance<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// Saves what an `always` reply to the prompt for `check` approves.
+    pub fn approve(&mut self, session: &str, check: &Check) {
+        let pattern = |text| Pattern::new(text, self.policy.profile);
+        self.approvals.extend(check.always.iter().map(|resource| Approval {
+            session: session.into(),
+            action: pattern(&check.action),
+            resource: pattern(resource),
+        }));
+    }
+
+    /// Whether a saved approval allows a resource to which the rules give `effect`.
+    pub fn lifts(&self, session: &str, action: &str, resource: &str, effect: Effect) -> bool {
+        let can_lift = match effect {
+            Effect::Allow => false,
+            Effect::Ask => true,
+            Effect::Deny => self.has(Deviation::AlwaysBeatsDeny),
+        };
+        can_lift && self.is_approved(session, action, resource)
     }
 
     fn dialect(&self) -> Dialect {
@@ -243,9 +258,11 @@ impl<'a> Instance<'a> {
         let rules = agent.ruleset();
         let effects = check.resources.iter().map(|resource| {
             let effect = rules.decide(&check.action, &[resource]);
-            let can_lift = effect == Effect::Ask || self.has(Deviation::AlwaysBeatsDeny);
-            let is_lifted = can_lift && self.is_approved(&seat.session, &check.action, resource);
-            if is_lifted { Effect::Allow } else { effect }
+            if self.lifts(&seat.session, &check.action, resource, effect) {
+                Effect::Allow
+            } else {
+                effect
+            }
         });
         effects.max().unwrap_or(Effect::Allow)
     }

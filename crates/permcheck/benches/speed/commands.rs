@@ -3,7 +3,7 @@
 use crate::policies;
 use crate::process::Project;
 
-const LINES: [(&str, &str); 7] = [
+const LINES: [(&str, &str); 9] = [
     (
         "`check evaluator`, 700 cases",
         "check evaluator --corpus cases.toml --format json -- permcheck serve",
@@ -12,6 +12,8 @@ const LINES: [(&str, &str); 7] = [
     ("`test`, 700 rules and cases", "test cases.toml"),
     ("`lint`, 700 rules", "lint opencode.json"),
     ("`diff`, 700 rules, 5 of them changed", "diff opencode.json changed.json"),
+    ("`migrate`, 700 rules", "migrate"),
+    ("`lint --fix`, 700 rules", "lint --fix opencode.json"),
     (
         "`fuzz evaluator`, 100,000 cases",
         "fuzz evaluator --seed 1 --cases SIZE --format json -- permcheck serve",

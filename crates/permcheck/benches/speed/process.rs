@@ -46,6 +46,7 @@ impl Project {
         command
             .current_dir(self.0.path())
             .env("XDG_CONFIG_HOME", self.0.path())
+            .env("PERMCHECK_OPENCODE", "1.19.5")
             .stderr(Stdio::null());
         command
     }

@@ -174,3 +174,65 @@ fn bad_usage_is_named() {
     project().run(&["eval", "bash:ls", "--dir", "gone"]).refuses(&["gone"]);
     project().run(&["eval", "bash:ls", "--profile", "v9"]).refuses(&["opencode-1.19"]);
 }
+
+fn effect(project: &Project, args: &[&str]) -> Value {
+    project.run(&[&["eval", "--format", "json"], args].concat()).exits(0).json()["effect"].clone()
+}
+
+#[test]
+fn follows_a_call_into_a_subagent() {
+    let config = r#"{ "experimental": { "primary_tools": ["bash"] }, "agent": { "lead": { "permission": { "task": "allow" } } } }"#;
+    let project = Project::new(&[("opencode.json", config)]);
+    assert_eq!(effect(&project, &["bash:ls"]), "allow");
+    assert_eq!(effect(&project, &["bash:ls", "--via", "general"]), "deny");
+    assert_eq!(effect(&project, &["task:explore", "--agent", "general"]), "deny");
+    assert_eq!(effect(&project, &["task:explore", "--agent", "lead"]), "allow");
+    assert_eq!(effect(&project, &["task:explore", "--via", "lead"]), "deny");
+    let run = project.run(&["eval", "read:a", "--agent", "plan", "--via", "general"]);
+    assert!(run.stdout.starts_with("deny  task:general  (agent plan"), "{run:?}");
+    project.run(&["eval", "read:a", "--via", "nobody"]).refuses(&["nobody"]);
+
+    let line = json!({ "tool": "bash", "args": { "command": "ls" }, "via": "general" });
+    let answer = stream(&project, &[line]).json();
+    assert_eq!([&answer["effect"], &answer["other_release"]["effect"]], ["deny", "allow"]);
+}
+
+#[test]
+fn an_earlier_always_lifts_what_the_release_lets_it_lift() {
+    let config =
+        r#"{ "permission": { "bash": { "*": "ask", "rm -rf .": "deny", "mv a *": "deny" } } }"#;
+    let project = Project::new(&[("opencode.json", config)]);
+    for (profile, denied) in [("opencode-1.19", "allow"), ("opencode-2.2", "deny")] {
+        let after =
+            |earlier, call| effect(&project, &[call, "--after", earlier, "--profile", profile]);
+        assert_eq!(after("bash:rm a", "bash:rm -rf src"), "allow");
+        assert_eq!(after("bash:rm a", "bash:rm -rf ."), denied);
+        assert_eq!(after("bash:rm a", "bash:ls"), "ask");
+        assert_eq!(after("bash:mv a b", "bash:mv c d"), "ask");
+    }
+    let on_v2 = || project.run(&["eval", "bash:rm -rf src", "--profile", "opencode-2.2"]).stdout;
+    assert!(!on_v2().contains("`always`"));
+    project.write("~/.local/share/opencode/opencode.db", "");
+    assert!(on_v2().contains("`always` for \"rm *\""));
+}
+
+#[test]
+fn a_missing_secret_is_a_note_unless_a_rule_needs_it() {
+    let config = |pattern: &str| json!({ "provider": { "a": { "options": { "apiKey": "{file:~/.key}" } } }, "permission": { "bash": { pattern: "deny" } } });
+    let project = Project::new(&[("opencode.json", &format!("{:#}", config("rm *")))]);
+    let run = project.run(&["eval", "bash:rm a"]).exits(0);
+    assert!(run.stdout.starts_with("deny") && run.stderr.contains("opencode.json:5"), "{run:?}");
+    project.run(&["lint", "--strict"]).exits(0);
+    project.write("opencode.json", &format!("{:#}", config("{file:gone}")));
+    project.run(&["eval", "bash:rm a"]).refuses(&["opencode.json:11", "gone"]);
+}
+
+#[test]
+fn names_the_tool_that_was_likely_meant() {
+    let project = Project::new(&[("opencode.json", r#"{ "permission": { "bash": "deny" } }"#)]);
+    for call in ["Bash:git push", "bsh:git push"] {
+        let text = project.run(&["eval", call]).exits(0).stdout;
+        assert!(text.contains("`bash:git push` would be deny"), "{text}");
+    }
+    assert!(!project.run(&["eval", "jira_search"]).stdout.contains("would be"));
+}

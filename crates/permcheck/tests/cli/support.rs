@@ -225,9 +225,10 @@ impl Project {
         let mut command = assert_cmd::Command::new(BINARY);
         command
             .env_clear()
-            .env("HOME", self.path("~/"))
+            .env("HOME", self.path("~/").components().as_path())
             .env("PATH", std::env::var_os("PATH").unwrap());
         command.env("PERMCHECK_CACHE", permcheck_targets::npm::cache_folder().unwrap());
+        command.env("PERMCHECK_OPENCODE", "none");
         command.current_dir(self.path("")).args(args);
         command
     }

@@ -3,6 +3,8 @@
 //! Only the keys that bear on permissions are validated.
 
 use super::permission;
+use crate::Profile;
+use crate::actions::meant_action;
 use crate::config::tree::{Map, Node, Value};
 use crate::config::{Diagnostic, Note};
 
@@ -11,16 +13,6 @@ const WITHOUT_PATTERNS: [&str; 5] = ["todowrite", "question", "webfetch", "webse
 
 const THEME_COLORS: [&str; 7] =
     ["primary", "secondary", "accent", "success", "warning", "error", "info"];
-
-/// Names that look as if they governed a built-in tool, each with the name that does.
-const MISTAKEN_ACTIONS: [(&str, &str); 6] = [
-    ("write", "edit"),
-    ("patch", "edit"),
-    ("apply_patch", "edit"),
-    ("shell", "bash"),
-    ("Bash", "bash"),
-    ("subagent", "task"),
-];
 
 pub fn config(root: Node, notes: &mut Vec<Note>) -> Result<Map, Diagnostic> {
     refuse_v2(&root)?;
@@ -109,7 +101,7 @@ fn permission(node: &mut Node, notes: &mut Vec<Note>) -> Result<(), Diagnostic> 
             rule.effect(action)?;
         }
         rule.entries().try_for_each(|(resource, node)| node.effect(resource).map(drop))?;
-        if let Some((_, meant)) = MISTAKEN_ACTIONS.iter().find(|(name, _)| name == action) {
+        if let Some(meant) = meant_action(action, Profile::V1) {
             let message = format!("no built-in tool checks `{action}`; the action is `{meant}`");
             notes.push(Note::new("unknown-action", &rule.origin, message));
         }

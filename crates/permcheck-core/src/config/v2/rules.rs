@@ -1,14 +1,10 @@
 //! Reads rules in V2's form, and migrates those in V1's.
 
-use crate::actions::v2_action;
+use crate::actions::{RETIRED_ACTIONS, meant_action, v2_action};
 use crate::config::tree::{Node, Value};
 use crate::config::{Diagnostic, Note, deny_first};
 use crate::machine::{Workspace, path};
-use crate::rules::Pattern;
 use crate::{Effect, Profile, Rule};
-
-/// Actions of V1 that nothing in V2 checks.
-const RETIRED_ACTIONS: [&str; 3] = ["doom_loop", "lsp", "list"];
 
 /// Each rule, or why it is malformed. What such a rule takes down with it depends on where it stands.
 pub type Rules = Vec<Result<Rule, Diagnostic>>;
@@ -36,13 +32,6 @@ impl Reader<'_> {
             ));
         }
         let Rule { action, resource, effect, .. } = fields(item)?;
-        let meant = v2_action(&action);
-        if meant != action {
-            let message = format!(
-                "V2 has no action `{action}`, and does not rename it in a `permissions` list; write `{meant}`"
-            );
-            self.notes.push(Note::new("unknown-action", &item.origin, message));
-        }
         Ok(self.rule(&action, &resource, effect, item))
     }
 
@@ -109,13 +98,8 @@ impl Reader<'_> {
                 format!("nothing in V2 checks `{action}`"),
             ));
         }
-        let governs = |name| Pattern::new(action, self.profile).matches(name);
-        let renamed = ["bash", "task"]
-            .into_iter()
-            .find(|old| action.contains(['*', '?']) && governs(old) && !governs(v2_action(old)));
-        if let Some(old) = renamed {
-            let message =
-                format!("`{action}` covers V1's `{old}`, but not V2's `{}`", v2_action(old));
+        if let Some(meant) = meant_action(action, self.profile) {
+            let message = format!("in V2, `{action}` governs no built-in tool; write `{meant}`");
             self.notes.push(Note::new("unknown-action", &node.origin, message));
         }
         let expanded = matches!(action, "read" | "edit" | "external_directory")

@@ -1,20 +1,20 @@
+mod predictor;
+mod remarks;
 mod stream;
 mod views;
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use permcheck::Profile;
-use permcheck_core::Dialect;
-use permcheck_core::config::{self, Policy};
-use permcheck_core::machine::Workspace;
+use permcheck_analysis::Input;
 use permcheck_core::tools::Call;
-use permcheck_harness::disk::Disk;
 use permcheck_harness::report::text::Plain;
 
 use crate::Verdict;
 use crate::output::{self, Format};
+use crate::policy::installed;
+use predictor::{Caller, Predictor};
 use views::{Explanation, RuleList, View};
 
 /// Predict what your OpenCode config does with a call, and explain why
@@ -22,6 +22,7 @@ use views::{Explanation, RuleList, View};
 #[command(after_help = r#"Examples:
   permcheck eval 'bash:git push --force'
   permcheck eval read:.env --agent plan
+  permcheck eval 'bash:rm -rf src' --via general --after 'bash:rm a'
   echo '{"tool":"bash","args":{"command":"ls"}}' | permcheck eval --stdin --format json"#)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Args {
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(value_name = "TOOL:VALUE", group = "input")]
     call: Option<Call>,
 
-    /// Read one {"tool", "args", "agent"?} per line, and answer each on one line
+    /// Read one {"tool", "args", "agent"?, "via"?} per line, and answer each on one line
     #[arg(long, group = "input")]
     stdin: bool,
 
@@ -45,7 +46,15 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 
-    /// [default: the released one]
+    /// The subagent that the agent hands the call to
+    #[arg(long, value_name = "NAME")]
+    via: Option<String>,
+
+    /// An earlier call, in another session, whose prompt was answered `always` (repeatable)
+    #[arg(long, value_name = "TOOL:VALUE", conflicts_with = "rules")]
+    after: Vec<Call>,
+
+    /// [default: that of your OpenCode]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 
@@ -54,37 +63,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Verdict> {
-    let disk = Disk::new(&args.dir).map_err(anyhow::Error::msg)?;
-    let workspace = Workspace::new(&disk);
-    let policy = Policy::load(
-        &workspace,
-        args.profile.map_or_else(
-            || {
-                config::required_profile(&workspace)
-                    .map(|profile| profile.unwrap_or(Profile::OPENCODE_1_19))
-            },
-            Ok,
-        )?,
-    )?;
-    for note in &policy.notes {
-        anstream::eprintln!("note: {}", Plain(note));
-    }
-    if args.stdin {
-        stream::answer_each(&workspace, &policy, args.agent.as_deref(), args.format)?;
-        return Ok(Verdict::Held);
-    }
-    let agent = policy.agent(args.agent.as_deref()).map_err(anyhow::Error::msg)?;
-    let view = View { workspace: &workspace, profile: policy.profile, agent: &agent.name };
+    let input = Input::project(&args.dir).map_err(Error::msg)?;
+    let config = input.load(installed::release(args.profile)?)?.with_subagents_started();
+    config.notes().for_each(|note| anstream::eprintln!("note: {}", Plain(note)));
+
+    let caller = Caller { agent: args.agent.as_deref(), via: args.via.as_deref() };
+    let predictor = |policy| Predictor::new(&config.workspace, policy, caller.agent, &args.after);
+    let other = config.other_policy.as_ref().and_then(|policy| predictor(policy).ok());
+    let predictor = predictor(&config.policy)?;
     match &args.call {
         Some(call) => {
-            // A call may be typed in the names of either version. V2's model takes both as they are.
-            let call = match policy.profile.dialect() {
-                Dialect::V2 => Cow::Borrowed(call),
-                dialect => call.in_dialect(dialect),
-            };
-            output::print(&Explanation::new(&call, view, agent, &policy)?, args.format)?
+            let explanation = Explanation::new(call, caller, &predictor, other.as_ref())?;
+            output::print(&explanation, args.format)?;
         }
-        None => output::print(&RuleList { view, rules: agent.rules().collect() }, args.format)?,
+        None if args.stdin => stream::answer_each(&predictor, other.as_ref(), caller, args.format)?,
+        None => {
+            let agent = predictor.agent(caller)?;
+            let list =
+                RuleList { view: View::of(agent, &predictor), rules: agent.rules().collect() };
+            output::print(&list, args.format)?;
+        }
     }
     Ok(Verdict::Held)
 }

@@ -4,47 +4,60 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use permcheck::Profile;
-use permcheck_core::config::Policy;
-use permcheck_core::explain::{self, Decision};
+use permcheck_analysis::OtherRelease;
+use permcheck_core::explain::Decision;
 use permcheck_core::limits::MESSAGE_BYTES;
-use permcheck_core::machine::Workspace;
 use permcheck_core::tools::Call;
 use permcheck_harness::report::text::Plain;
 use serde::{Deserialize, Serialize};
 
+use super::predictor::{Caller, Predictor};
 use crate::output::Format;
 
+#[derive(Deserialize)]
+struct Line {
+    tool: String,
+    #[serde(default)]
+    args: serde_json::Map<String, serde_json::Value>,
+    agent: Option<String>,
+    via: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    decision: Decision<'a>,
+    profile: Profile,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_release: Option<OtherRelease>,
+}
+
+/// `by_default` makes each call that names no agent of its own.
 pub fn answer_each(
-    workspace: &Workspace,
-    policy: &Policy,
-    default_agent: Option<&str>,
+    predictor: &Predictor,
+    other: Option<&Predictor>,
+    by_default: Caller,
     format: Format,
 ) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Line {
-        tool: String,
-        #[serde(default)]
-        args: serde_json::Map<String, serde_json::Value>,
-        agent: Option<String>,
-    }
-    #[derive(Serialize)]
-    struct Answer<'a> {
-        #[serde(flatten)]
-        decision: Decision<'a>,
-        profile: Profile,
-    }
     let answer = |line: &[u8], output: &mut Vec<u8>| -> Result<()> {
         ensure!(line.len() <= MESSAGE_BYTES, "longer than {} MiB", MESSAGE_BYTES >> 20);
-        let Line { tool, args, agent } =
+        let Line { tool, args, agent, via } =
             serde_json::from_slice(line).context(r#"expected {"tool", "args"}"#)?;
-        let agent = policy.agent(agent.as_deref().or(default_agent)).map_err(anyhow::Error::msg)?;
+        let caller = Caller {
+            agent: agent.as_deref().or(by_default.agent),
+            via: via.as_deref().or(by_default.via),
+        };
         let call = Call { tool, args };
-        let decision = explain::decide(&call, agent, workspace, policy)?;
-        match format {
-            Format::Json => {
-                serde_json::to_writer(&mut *output, &Answer { decision, profile: policy.profile })?
+        let decision = predictor.predict(&call, caller)?.decision;
+        let other_release = other.and_then(|other| other.unless(decision.effect, &call, caller));
+        if format == Format::Json {
+            let answer = Answer { decision, profile: predictor.policy.profile, other_release };
+            serde_json::to_writer(&mut *output, &answer)?;
+        } else {
+            write!(output, "{:5} {}", decision.effect, Plain(&call))?;
+            if let Some(OtherRelease { profile, effect }) = other_release {
+                write!(output, "  ({effect} on {profile})")?;
             }
-            Format::Text => write!(output, "{:5} {}", decision.effect, Plain(&call))?,
         }
         output.push(b'\n');
         Ok(())

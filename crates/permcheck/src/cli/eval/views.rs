@@ -1,17 +1,22 @@
 //! A decision or a rule list, as text and as JSON.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use anyhow::Result;
 use permcheck::{Effect, Profile, Rule};
+use permcheck_analysis::OtherRelease;
 use permcheck_core::audit::{self, Event};
-use permcheck_core::config::{Agent, Note, Policy};
+use permcheck_core::config::{Agent, Note};
 use permcheck_core::explain::{self, Decision, Disagreement};
 use permcheck_core::machine::{Workspace, path};
 use permcheck_core::tools::Call;
 use permcheck_harness::report::Outcome;
 use permcheck_harness::report::text::{self, BOLD, DIM, Plain};
 use serde::Serialize;
+
+use super::predictor::{Caller, Prediction, Predictor};
+use super::remarks;
 
 /// Whose rules are shown, and from where.
 #[derive(Clone, Copy, Serialize)]
@@ -22,7 +27,15 @@ pub struct View<'a> {
     pub agent: &'a str,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn of(agent: &'a Agent, predictor: &'a Predictor) -> View<'a> {
+        View {
+            workspace: predictor.workspace,
+            profile: predictor.policy.profile,
+            agent: &agent.name,
+        }
+    }
+
     fn rule(&self, rule: &Rule) -> String {
         let Some(origin) = &rule.origin else {
             return format!("{}  {DIM}built in{DIM:#}", Plain(rule));
@@ -49,7 +62,11 @@ impl Display for View<'_> {
 }
 
 fn colored(effect: Effect) -> String {
-    let style = text::style([Outcome::Pass, Outcome::Warn, Outcome::Fail][effect as usize]);
+    let style = text::style(match effect {
+        Effect::Allow => Outcome::Pass,
+        Effect::Ask => Outcome::Warn,
+        Effect::Deny => Outcome::Fail,
+    });
     format!("{style}{effect}{style:#}")
 }
 
@@ -75,7 +92,11 @@ pub struct Explanation<'a> {
     beaten: Vec<Vec<&'a Rule>>,
     #[serde(flatten)]
     view: View<'a>,
-    call: &'a Call,
+    call: Cow<'a, Call>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_release: Option<OtherRelease>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    remarks: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     documented: Option<Disagreement>,
     /// In the deny-first dialect, the events that the call logs if any prompt is approved.
@@ -86,12 +107,14 @@ pub struct Explanation<'a> {
 
 impl<'a> Explanation<'a> {
     pub fn new(
-        call: &'a Call,
-        view: View<'a>,
-        agent: &'a Agent,
-        policy: &'a Policy,
+        asked: &'a Call,
+        caller: Caller,
+        predictor: &'a Predictor,
+        other: Option<&Predictor>,
     ) -> Result<Explanation<'a>> {
-        let decision = explain::decide(call, agent, view.workspace, policy)?;
+        let Prediction { call, agent, decision } = predictor.predict(asked, caller)?;
+        let (view, policy, effect) =
+            (View::of(agent, predictor), predictor.policy, decision.effect);
         let beaten = decision.checks.iter().map(|check| {
             agent
                 .ruleset()
@@ -104,16 +127,20 @@ impl<'a> Explanation<'a> {
         let events = |audited: &Vec<_>| {
             audit::events(audited, &call.tool, decision.effect, decision.effect != Effect::Deny)
         };
+        let remarks = [
+            remarks::likely_tool(predictor, asked, caller),
+            remarks::saved_approvals(predictor, &call, effect),
+        ];
+        // The documents are compared on a call in a fresh session of one agent.
+        let is_plain = caller.via.is_none() && decision.checks.iter().all(|check| !check.approved);
+        let documented =
+            || explain::disagreement(&call, view.agent, view.workspace, view.profile, effect);
         Ok(Explanation {
             audit: policy.audited.as_ref().map(events),
             beaten: beaten.collect(),
-            documented: explain::disagreement(
-                call,
-                view.agent,
-                view.workspace,
-                view.profile,
-                decision.effect,
-            ),
+            documented: is_plain.then(documented).flatten(),
+            other_release: other.and_then(|other| other.unless(effect, asked, caller)),
+            remarks: remarks.into_iter().flatten().collect(),
             decision,
             view,
             call,
@@ -125,7 +152,7 @@ impl<'a> Explanation<'a> {
 impl Display for Explanation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Explanation { decision, view, .. } = self;
-        writeln!(f, "{}  {}  {DIM}({view}){DIM:#}", colored(decision.effect), Plain(self.call))?;
+        writeln!(f, "{}  {}  {DIM}({view}){DIM:#}", colored(decision.effect), Plain(&self.call))?;
         if let Some(rule) = decision.hidden_by {
             writeln!(
                 f,
@@ -145,11 +172,25 @@ impl Display for Explanation<'_> {
                 check.resource,
                 colored(check.effect)
             )?;
-            check.rule.iter().try_for_each(|rule| writeln!(f, "    wins   {}", view.rule(rule)))?;
+            if check.approved {
+                writeln!(f, "    wins   an earlier `always`")?;
+            }
+            let role = if check.approved { "beats" } else { "wins " };
+            check
+                .rule
+                .iter()
+                .try_for_each(|rule| writeln!(f, "    {role}  {}", view.rule(rule)))?;
             beaten.iter().try_for_each(|rule| writeln!(f, "    beats  {}", view.rule(rule)))?;
         }
         if let Some(events) = self.audit.as_ref().filter(|events| !events.is_empty()) {
             writeln!(f, "\n  audit: {}", serde_json::json!(events))?;
+        }
+        for remark in &self.remarks {
+            writeln!(f, "\n{BOLD}note{BOLD:#}: {}", Plain(remark))?;
+        }
+        if let Some(OtherRelease { profile, effect }) = self.other_release {
+            let effect = colored(effect);
+            writeln!(f, "\n{BOLD}note{BOLD:#}: if you have {profile}, this is {effect}")?;
         }
         if let Some(Disagreement { profile, effect, deviations }) = &self.documented {
             writeln!(

@@ -1,11 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use permcheck::Profile;
-use permcheck_analysis::lint::{CODES, Severity};
-use permcheck_analysis::{Input, lint};
+use permcheck_analysis::lint::{CODES, Length, Lint, Severity};
+use permcheck_analysis::{Input, Release, fix, lint, write_all};
 
+use super::installed;
 use crate::{Verdict, output};
 
 /// Find rules that can never apply, or that miss what they seem to cover
@@ -13,16 +14,18 @@ use crate::{Verdict, output};
 #[command(after_help = "\
 Examples:
   permcheck lint
-  permcheck lint ~/.config/opencode/opencode.json
+  permcheck lint --fix
+  permcheck lint ~/.config/opencode .opencode/agents/review.md
   permcheck lint --format sarif > permcheck.sarif
 
 A comment `permcheck-ignore CODE` on a line, or above it, silences that finding.")]
 pub struct Args {
-    /// A folder, for every layer that OpenCode would read there; or one config or agent file
+    /// A folder, for every layer that OpenCode would read there; or one config or agent file.
+    /// Each of several is read by itself
     #[arg(value_name = "DIR | FILE", default_value = ".")]
-    path: PathBuf,
+    paths: Vec<PathBuf>,
 
-    /// [default: the released one]
+    /// [default: that of your OpenCode]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 
@@ -30,6 +33,14 @@ pub struct Args {
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(CODES.iter().map(|(code, _)| code)))]
     ignore: Vec<String>,
+
+    /// Apply each fix that is certain, and show every call that it changes
+    #[arg(long)]
+    fix: bool,
+
+    /// Print every finding and agent in full, however long that is
+    #[arg(long)]
+    all: bool,
 
     /// Also fail on warnings
     #[arg(long)]
@@ -39,7 +50,7 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {
     #[default]
     Text,
@@ -49,19 +60,55 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<Verdict> {
-    let input = Input::open(&args.path).map_err(Error::msg)?;
-    let lint = lint(&input.load(args.profile)?, &args.ignore).map_err(Error::msg)?;
-    ensure!(
-        !lint.sources.is_empty() || !args.path.is_dir(),
-        "{}: OpenCode would read no config here",
-        args.path.display()
-    );
+    let release = installed::release(args.profile)?;
+    // Every input is read before any is changed, so that a bad one leaves all as they are.
+    let mut lint = lint_all(&args, &release)?;
+    if args.fix {
+        args.paths.iter().try_for_each(|path| fix_one(path, &args, &release))?;
+        lint = lint_all(&args, &release)?;
+    }
+    let length = if args.all { Length::All } else { Length::Screen };
     match args.format {
-        Format::Text => output::print_text(&lint),
+        Format::Text => output::print_text(&lint.text(length)),
         Format::Json => output::print_json(&lint),
         Format::Sarif => output::print_json(&lint.sarif()),
         Format::Markdown => output::print_document(&lint.markdown()),
     }?;
     let fails = lint.count(Severity::Error) > 0 || args.strict && lint.count(Severity::Warning) > 0;
     Ok(if fails { Verdict::Broken } else { Verdict::Held })
+}
+
+fn lint_all(args: &Args, release: &Release) -> Result<Lint> {
+    let (first, others) = args.paths.split_first().expect("the path has a default");
+    let mut all = lint_one(first, args, release)?;
+    for path in others {
+        all.merge(lint_one(path, args, release)?);
+    }
+    Ok(all)
+}
+
+fn lint_one(path: &Path, args: &Args, release: &Release) -> Result<Lint> {
+    let input = Input::open(path).map_err(Error::msg)?;
+    let config = input.load(release.clone())?;
+    let mut lint = lint(&config, &args.ignore).map_err(Error::msg)?;
+    if args.paths.len() == 1 {
+        lint.add_agents(&config);
+    }
+    let is_read = !lint.sources.is_empty() || !path.is_dir();
+    ensure!(is_read, "{}: OpenCode would read no config here", path.display());
+    Ok(lint)
+}
+
+fn fix_one(path: &Path, args: &Args, release: &Release) -> Result<()> {
+    ensure!(path.is_dir() || path.is_file(), "{}: --fix needs a file or folder", path.display());
+    let input = Input::open(path).map_err(Error::msg)?;
+    let fixed = fix(&input.load(release.clone())?, &args.ignore).map_err(Error::msg)?;
+    let Some(fixed) = fixed else { return Ok(()) };
+    write_all(&fixed.files).map_err(Error::msg)?;
+    // Stdout holds one document in any other format.
+    if args.format != Format::Text {
+        anstream::eprint!("{fixed}");
+        return Ok(());
+    }
+    output::print_text(&fixed)
 }

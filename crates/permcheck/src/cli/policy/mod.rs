@@ -1,7 +1,9 @@
 //! Commands for people who own a policy.
 
 mod diff;
+pub mod installed;
 mod lint;
+mod migrate;
 mod test;
 
 use anyhow::Result;
@@ -13,6 +15,7 @@ pub enum Command {
     Test(test::Args),
     Lint(lint::Args),
     Diff(diff::Args),
+    Migrate(migrate::Args),
 }
 
 impl Command {
@@ -21,6 +24,7 @@ impl Command {
             Command::Test(args) => test::run(args),
             Command::Lint(args) => lint::run(args),
             Command::Diff(args) => diff::run(args),
+            Command::Migrate(args) => migrate::run(args),
         }
     }
 }

@@ -11,6 +11,7 @@ use permcheck_targets::host::{Binary, Host};
 use permcheck_targets::npm::Source;
 use permcheck_targets::process::Isolation;
 
+use super::installed;
 use crate::{Verdict, check, reporting, target};
 
 const STARTER: &str = "permissions.test.toml";
@@ -46,7 +47,7 @@ pub struct Args {
     #[arg(long, requires = "host")]
     no_sandbox: bool,
 
-    /// [default: the released one, or the host's]
+    /// [default: that of your OpenCode, or of --host]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 
@@ -65,11 +66,12 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<Verdict> {
     args.reporting.list_every_case();
     ensure!(args.dir.is_dir(), "{}: not a folder", args.dir.display());
-    let input = Input::open(&args.dir).map_err(Error::msg)?;
+    let input = Input::project(&args.dir).map_err(Error::msg)?;
     if args.init {
+        let config = input.load(installed::release(args.profile)?)?;
         return match &args.files[..] {
-            [] => init(&input.load(args.profile)?, &args.dir.join(STARTER)),
-            [file] => init(&input.load(args.profile)?, file),
+            [] => init(&config, &args.dir.join(STARTER)),
+            [file] => init(&config, file),
             _ => bail!("--init writes one file"),
         };
     }
@@ -82,8 +84,8 @@ pub fn run(mut args: Args) -> Result<Verdict> {
 
     let isolation = if args.no_sandbox { Isolation::None } else { Isolation::Sandbox };
     let binary = args.host.map(|source| find_host(source, isolation)).transpose()?;
-    let config =
-        input.load(args.profile.or(binary.as_ref().map(|binary| binary.release().profile)))?;
+    let profile = args.profile.or(binary.as_ref().map(|binary| binary.release().profile));
+    let config = input.load(installed::release(profile)?)?;
     let mut host = binary.map(Host::start).transpose()?;
     let unreached = if args.unreached { usize::MAX } else { UNREACHED_SHOWN };
     let host = host.as_mut().map(|host| host as &mut dyn Target);
@@ -107,12 +109,7 @@ fn init(config: &Config, file: &Path) -> Result<Verdict> {
 
 fn find_host(source: Option<Source>, isolation: Isolation) -> Result<Binary> {
     ctrlc::set_handler(|| target::abort())?;
-    let on_path = || {
-        let folders = std::env::var_os("PATH")?;
-        let mut files = std::env::split_paths(&folders).map(|folder| folder.join("opencode"));
-        files.find(|file| file.is_file()).map(Source::Path)
-    };
-    let source = source.or_else(on_path).with_context(|| {
+    let source = source.or_else(|| installed::on_path().map(Source::Path)).with_context(|| {
         format!("there is no `opencode` on PATH; name one, as in --host {}", Binary::PINNED_V1)
     })?;
     Binary::find(&source, isolation)

@@ -71,9 +71,11 @@ fn a_move_to_v2_follows_renamed_actions_and_respelt_paths() {
     let loosened = |args: &[&str]| {
         Vec::from_iter(changes(&project, args).into_iter().filter(|c| c.ends_with(">allow")))
     };
-    assert_eq!(
-        loosened(&["v1", "v1", "--new-profile", "opencode-2.2"]),
-        ["edit ROOT/sibling/x deny>allow"]
+    let same_file = ["v1", "v1", "--new-profile", "opencode-2.2"];
+    assert_eq!(loosened(&same_file), ["shell cat /etc/hosts ask>allow"]);
+    assert!(
+        changes(&project, &same_file)
+            .contains(&"external_directory ROOT/sibling/* deny>ask".into())
     );
     let moved = loosened(&["v1", "v2"]);
     assert!(moved.contains(&"shell rm deny>allow".into()), "{moved:?}");
@@ -111,4 +113,15 @@ fn an_open_question_is_not_a_pass() {
     let project =
         Project::new(&[("old", &config("deny").to_string()), ("new", &config("ask").to_string())]);
     project.run(&["diff", "old", "new", "--agent", "build"]).refuses(&["undecided"]);
+}
+
+#[test]
+fn a_move_to_v2_puts_own_rules_first_and_shows_only_real_tools() {
+    let project = Project::new(&[("v1", r#"{ "permission": { "write": "deny" } }"#)]);
+    let args = ["diff", "v1", "v1", "--new-profile", "opencode-2.2"];
+    let text = project.run(&args).exits(1).stdout;
+    assert!(text.starts_with("Tightened\n  allow -> deny  edit"), "{text}");
+    assert!(text.contains("Changed in the defaults") && text.contains("\n0 loosened"), "{text}");
+    assert!(text.contains("ask -> allow  external_directory"), "{text}");
+    assert!(!text.contains("  write \"") && !text.contains("todowrite"), "{text}");
 }

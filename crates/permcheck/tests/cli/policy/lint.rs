@@ -19,20 +19,20 @@ const CONFIG: &str = r#"{
 }"#;
 
 /// Each finding but the notes, as `code file:line severity`.
-fn found(project: &Project, args: &[&str]) -> Vec<String> {
+pub fn found(project: &Project, args: &[&str]) -> Vec<String> {
     let findings = findings(project, args).into_iter().filter(|f| f["severity"] != "note");
     let brief = |f: Value| format!("{} {}:{} {}", f["code"], f["file"], f["line"], f["severity"]);
     findings.map(|finding| brief(finding).replace('"', "")).collect()
 }
 
-fn findings(project: &Project, args: &[&str]) -> Vec<Value> {
+pub fn findings(project: &Project, args: &[&str]) -> Vec<Value> {
     let run = project.run(&[&["lint", "--format", "json"], args].concat());
     let findings = run.json()["findings"].as_array().unwrap().clone();
     run.exits(findings.iter().any(|finding| finding["severity"] == "error").into());
     findings
 }
 
-fn v2(rules: &[[&str; 3]]) -> Value {
+pub fn v2(rules: &[[&str; 3]]) -> Value {
     let rule = |[action, resource, effect]: &[&str; 3]| json!({ "action": action, "resource": resource, "effect": effect });
     json!({ "permissions": Value::from_iter(rules.iter().map(rule)) })
 }
@@ -132,7 +132,10 @@ fn a_sound_config_has_no_errors_or_warnings() {
 #[test]
 fn a_rule_is_dead_only_if_it_is_dead_in_every_agent() {
     let config = "{ \"permission\": { \"bash\": { \"rm *\": \"deny\" } },\n\"agent\": { \"build\": { \"permission\": { \"bash\": \"allow\" } } } }";
-    assert_eq!(found(&Project::new(&[("opencode.json", config)]), &[]), [""; 0]);
+    assert_eq!(
+        found(&Project::new(&[("opencode.json", config)]), &[]),
+        ["agent-overrides opencode.json:2 error"]
+    );
 }
 
 #[test]
@@ -143,7 +146,6 @@ fn finds_what_the_merge_of_layers_kills() {
     let expected = [
         "shadowed-rule ROOT/home/.config/opencode/opencode.json:3 error",
         "shadowed-rule opencode.json:2 error",
-        "shadowed-rule ROOT/home/.config/opencode/opencode.json:1 warning",
     ];
     assert_eq!(found(&project, &[]), expected);
     assert!(findings(&project, &[])[1]["help"].as_str().unwrap().contains("earlier layer"));
@@ -208,8 +210,8 @@ fn findings_can_be_silenced() {
     let project = Project::new(&[("opencode.json", &config)]);
     let left = found(&project, &["--ignore", "unknown-action,misses-top-level"]);
     assert_eq!(left, ["shadowed-rule opencode.json:7 error"]);
-    project.run(&["lint", "--ignore", "shadowed-rule"]).exits(0);
-    project.run(&["lint", "--ignore", "shadowed-rule", "--strict"]).exits(1);
+    project.run(&["lint", "--ignore", "shadowed-rule,unknown-action"]).exits(0);
+    project.run(&["lint", "--ignore", "shadowed-rule,unknown-action", "--strict"]).exits(1);
     project.run(&["lint", "--ignore", "shadow"]).refuses(&["shadowed-rule"]);
 }
 

@@ -1,5 +1,9 @@
 //! The commands for people who own a policy.
 
 mod diff;
+mod fix;
+mod installed;
 mod lint;
+mod migrate;
+mod surprises;
 mod test;
