@@ -104,13 +104,19 @@ jobs:
           pattern: "{permcheck,differential-*}"
       - run: tar -xf permcheck.tar && ./permcheck report ./v?-?.json --format markdown >>"$GITHUB_STEP_SUMMARY"
 
-  # The newest releases, held to the nearest profile. A failure means that OpenCode has changed.
+  # The newest releases, held to the nearest profile. A failure means that the host has changed.
   drift:
     needs: build
     strategy:
       fail-fast: false
       matrix:
-        host: [{ name: v1, package: opencode-ai }, { name: v2, package: "@opencode/cli" }]
+        host:
+          - { name: v1, package: opencode-ai }
+          - { name: v2, package: "@opencode/cli" }
+          - { name: claude, package: "@anthropic-ai/claude-code" }
+          - { name: codex, package: "@openai/codex" }
+          - { name: gemini, package: "@google/gemini-cli" }
+          - { name: copilot, package: "@github/copilot" }
     runs-on: ubuntu-24.04
     timeout-minutes: 40
     env:
@@ -128,6 +134,34 @@ jobs:
         if: failure()
         with:
           name: drift-${{ matrix.host.name }}
+          path: finds
+
+  # Generated replies and configs on each pinned agent, and the whole guard contract for the example hook.
+  agents:
+    needs: build
+    strategy:
+      fail-fast: false
+      matrix:
+        host: [claude, codex, gemini, copilot]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    env:
+      HOST: ${{ matrix.host }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          name: permcheck
+      - run: tar -xf permcheck.tar && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: ./permcheck fuzz host "$HOST" --seed "$GITHUB_RUN_ID" --time 10m --keep-going --save finds --format markdown >>"$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        run: ./permcheck check hook --host "$HOST" --real --denies 'bash:git reset --hard' --format markdown -- examples/hooks/guard.mjs >>"$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v6
+        if: failure()
+        with:
+          name: agents-${{ matrix.host }}
           path: finds
 
   simulation:

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Value")]
 pub struct Template {
     shape: Value,
@@ -36,6 +36,10 @@ impl From<Value> for Template {
 }
 
 impl Template {
+    pub fn is_empty(&self) -> bool {
+        self.shape.is_null()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.slots.iter().map(|(name, _)| name.as_str())
     }

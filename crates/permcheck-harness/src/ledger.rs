@@ -38,6 +38,9 @@ pub struct Requirement {
     /// Those of them whose documents are silent on it: only their release shows it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undocumented: Vec<Profile>,
+    /// Those of them in which, and in whose releases, it is only a should.
+    #[serde(default, rename = "should-in", skip_serializing_if = "Vec::is_empty")]
+    pub should_in: Vec<Profile>,
     /// Why no case tests it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excluded: Option<String>,
@@ -49,7 +52,9 @@ impl Requirement {
     }
 
     pub fn level_in(&self, profile: Profile) -> Level {
-        if self.undocumented.contains(&profile) { Level::Should } else { self.level }
+        let is_weaker =
+            self.undocumented.contains(&profile) || self.should_in.contains(&profile.documented());
+        if is_weaker { Level::Should } else { self.level }
     }
 }
 

@@ -76,6 +76,7 @@ pub enum TargetKind {
     Evaluator,
     Host,
     Plugin,
+    Hook,
     Gateway,
     Daemon,
     /// A target of the library user's own.

@@ -6,6 +6,7 @@
 pub mod agent;
 pub mod evaluator;
 mod health;
+mod hook;
 pub mod host;
 pub mod http;
 pub mod npm;

@@ -29,6 +29,14 @@ pub struct Settings {
     pub host: Option<Source>,
     #[schemars(with = "Option<String>")]
     pub plugin: Option<Source>,
+    /// A hook command.
+    pub hook: Option<Vec<String>>,
+    /// A hook config.
+    pub hooks: Option<PathBuf>,
+    /// The agents to check the hook on.
+    #[serde(deserialize_with = "hosts")]
+    #[schemars(with = "Vec<String>", skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<Source>,
     pub gateway: Option<Address>,
     pub daemon: Option<Address>,
 
@@ -43,7 +51,7 @@ pub struct Settings {
     #[schemars(with = "Vec<String>", skip_serializing_if = "Vec::is_empty")]
     pub allows: Vec<Call>,
     pub env: BTreeMap<String, String>,
-    /// Seconds: an adapter's time for one answer, or the time that a plugin gives its backend.
+    /// Seconds: the time for one answer, or the time that a plugin or hook gives its backend.
     pub timeout: Option<f64>,
 
     pub options: serde_json::Map<String, serde_json::Value>,
@@ -99,6 +107,11 @@ fn host<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Source>, D:
     host_source(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
+fn hosts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Source>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    names.iter().map(|name| host_source(name).map_err(serde::de::Error::custom)).collect()
+}
+
 impl Settings {
     /// Reads a file. Its paths, and `{here}` in its commands, start at its folder.
     pub fn load(file: &Path) -> Result<Settings> {
@@ -111,19 +124,36 @@ impl Settings {
         }
         let folder =
             file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let Settings { evaluator, host, plugin, gateway, daemon, policy, policy_template, .. } =
-            &mut settings;
+        let Settings {
+            evaluator,
+            host,
+            plugin,
+            hook,
+            hooks,
+            hosts,
+            gateway,
+            daemon,
+            policy,
+            policy_template,
+            ..
+        } = &mut settings;
         let sources = [host, plugin]
             .into_iter()
             .flatten()
+            .chain(hosts)
             .filter_map(|s| if let Source::Path(path) = s { Some(path) } else { None });
-        sources.chain(policy).chain(policy_template).for_each(|path| *path = folder.join(&path));
+        sources
+            .chain(hooks)
+            .chain(policy)
+            .chain(policy_template)
+            .for_each(|path| *path = folder.join(&path));
         let commands = [gateway, daemon]
             .into_iter()
             .flatten()
             .filter_map(|a| if let Address::Command(words) = a { Some(words) } else { None });
         commands
             .chain(evaluator)
+            .chain(hook)
             .flatten()
             .for_each(|word| *word = word.replace("{here}", &folder.to_string_lossy()));
         Ok(settings)

@@ -3,7 +3,7 @@
 mod call;
 mod deny_first;
 mod mcp_resources;
-mod patch;
+pub mod patch;
 pub mod shell;
 mod v1;
 mod v2;

@@ -82,7 +82,7 @@ impl<'a> Campaign<'a> {
         let (batch_limit, candidates_at_once) = match identity.kind {
             TargetKind::Evaluator => (256, 8),
             TargetKind::Host => (256, 6),
-            TargetKind::Plugin => (8, 2),
+            TargetKind::Plugin | TargetKind::Hook => (8, 2),
             // The scenarios of a batch that bring no policy share one launch.
             TargetKind::Gateway | TargetKind::Daemon => (32, 1),
             _ => (1, 1),

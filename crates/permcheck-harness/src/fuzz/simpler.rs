@@ -5,7 +5,9 @@ use std::ops::Range;
 use permcheck_core::{Effect, Rule};
 use serde_json::Value;
 
-use crate::case::{Act, Contract, Examples, Query, Scenario, Script, Setup};
+use crate::case::{
+    Act, AgentSetup, Contract, Examples, HookReply, Hooks, Query, Scenario, Script, Setup,
+};
 use crate::generate::guard_reading;
 
 /// In a longer list, rules are only removed, and not simplified one by one.
@@ -47,6 +49,10 @@ pub fn simpler(scenario: &Scenario, contract: Contract, examples: &Examples) -> 
                         .into_iter()
                         .map(|setup| Scenario::Session { setup, script: script.clone() }),
                 );
+            }
+            if contract == Contract::Agent {
+                all.extend(simpler_agents(script).into_iter().map(with_script));
+                all.extend(each_simpler(&script.steps, simpler_replies).map(with_steps));
             }
             let is_free = contract == Contract::Host || !script.session_rules.is_empty();
             all.extend(
@@ -214,6 +220,40 @@ fn simpler_acts(act: &Act, is_free: bool, examples: &Examples) -> Vec<Act> {
         simpler
     };
     resets.into_iter().filter_map(reset).chain(values.into_iter().map(with_value)).collect()
+}
+
+/// A hook goes along with its reply in each step.
+fn simpler_agents(script: &Script) -> Vec<Script> {
+    let (agent, hooks) = (&script.agent, script.agent.hooks.len());
+    let plain = AgentSetup { hooks: agent.hooks.clone(), ..AgentSetup::default() };
+    let without_hook = |gone: usize| {
+        let mut simpler = script.clone();
+        simpler.agent.hooks.remove(gone);
+        let answered = simpler.steps.iter_mut().filter(|act| gone < act.hooks.replies.len());
+        answered.for_each(|act| drop(act.hooks.replies.remove(gone)));
+        simpler
+    };
+    let plain = (plain != *agent).then(|| Script { agent: plain, ..script.clone() });
+    plain.into_iter().chain((0..hooks).filter(|_| hooks > 1).map(without_hook)).collect()
+}
+
+fn simpler_replies(act: &Act) -> Vec<Act> {
+    let simpler = |reply: &HookReply| {
+        let smaller = smaller_json(&serde_json::from_str(&reply.stdout).unwrap_or_default());
+        let mut all = vec![
+            HookReply::default(),
+            HookReply { stderr: String::new(), ..reply.clone() },
+            HookReply { exit: 0, then: None, ..reply.clone() },
+        ];
+        all.extend(
+            smaller.iter().map(|json| HookReply { stdout: json.to_string(), ..reply.clone() }),
+        );
+        all.retain(|simpler| simpler != reply);
+        all
+    };
+    let with_replies =
+        |replies| Act { hooks: Hooks { replies, ..act.hooks.clone() }, ..act.clone() };
+    each_simpler(&act.hooks.replies, simpler).map(with_replies).collect()
 }
 
 fn simpler_setups(setup: &Setup) -> Vec<Setup> {

@@ -103,7 +103,9 @@ impl Conversation {
         let (sender, turns) = mpsc::unbounded_channel();
         let mcp_calls = Arc::<Mutex<Vec<Value>>>::default();
         let recorded = mcp_calls.clone();
-        let listener = process.network.listen(port)?;
+        let Ok(listener) = process.network.listen(port) else {
+            return Err(did_not_start(binary, &mut process).await);
+        };
         let mut conversation = Conversation {
             _stdout: Tail::follow(process.stdout.take().context("stdout is piped")?),
             _mock: http::serve(listener, move |request| {
@@ -120,8 +122,7 @@ impl Conversation {
         };
         conversation.open = conversation.next_turn().await?;
         if conversation.open.is_none() {
-            let cause = anyhow!("{} ended before it asked the model anything", binary.name);
-            return Err(DidNotStart(conversation.process.blame(cause).await.to_string()).into());
+            return Err(did_not_start(binary, &mut conversation.process).await);
         }
         Ok(conversation)
     }
@@ -182,6 +183,11 @@ impl Conversation {
             turn => turn,
         }
     }
+}
+
+async fn did_not_start(binary: &AgentBinary, process: &mut Process) -> anyhow::Error {
+    let cause = anyhow!("{} ended before it asked the model anything", binary.name);
+    DidNotStart(process.blame(cause).await.to_string()).into()
 }
 
 async fn answer(

@@ -36,6 +36,15 @@ impl FromStr for Source {
     }
 }
 
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Source::Path(path) => path.display().fmt(f),
+            Source::Npm(Package { name, version }) => write!(f, "npm:{name}@{version}"),
+        }
+    }
+}
+
 impl<'de> serde::Deserialize<'de> for Source {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Source, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)

@@ -79,30 +79,37 @@ impl Backend {
 
     pub fn listen(&mut self, network: &Network) -> Result<()> {
         if self.listeners.is_empty() {
-            let _ = std::fs::remove_file(&self.socket);
-            self.listeners
-                .push(server::over_http(network.listen(self.port)?, self.recorder.clone()));
-            self.listeners.push(server::over_socket(
-                UnixListener::bind(&self.socket)?,
-                self.recorder.clone(),
-            ));
+            self.listeners = vec![self.serve_on(network)?, self.serve_on_socket()?];
         }
         Ok(())
     }
 
+    /// Answers on the loopback of one more process, until the task is dropped.
+    pub fn serve_on(&self, network: &Network) -> Result<Task> {
+        Ok(server::over_http(network.listen(self.port)?, self.recorder.clone()))
+    }
+
+    pub fn serve_on_socket(&self) -> Result<Task> {
+        let _ = std::fs::remove_file(&self.socket);
+        Ok(server::over_socket(UnixListener::bind(&self.socket)?, self.recorder.clone()))
+    }
+
+    /// Makes these the calls that it is asked about. Returns whether it is to listen for them.
+    pub fn begin(&self, batch: &[Act]) -> bool {
+        let mut steps = self.recorder.steps.lock().unwrap();
+        steps.iter_mut().for_each(|step| step.is_current = false);
+        steps.extend(batch.iter().map(|act| Step {
+            act: act.clone(),
+            is_current: true,
+            requests: Vec::new(),
+            post: None,
+        }));
+        batch.iter().all(|act| act.backend.answers != Answer::Refuse)
+    }
+
     /// Gets ready for calls that go together.
     pub async fn expect(&mut self, batch: &[Act], network: &Network) -> Result<()> {
-        {
-            let mut steps = self.recorder.steps.lock().unwrap();
-            steps.iter_mut().for_each(|step| step.is_current = false);
-            steps.extend(batch.iter().map(|act| Step {
-                act: act.clone(),
-                is_current: true,
-                requests: Vec::new(),
-                post: None,
-            }));
-        }
-        if batch.iter().all(|act| act.backend.answers != Answer::Refuse) {
+        if self.begin(batch) {
             return self.listen(network);
         }
         self.recorder.log.note("the backend stops listening");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -108,10 +108,7 @@ impl PluginCode {
 }
 
 fn copy(file: &Path, copy: &Path, replace: &BTreeMap<String, String>) -> Result<()> {
-    fs::create_dir_all(copy.parent().context("a file has a folder")?)?;
-    fs::copy(file, copy)?;
-    let mode = copy.metadata()?.permissions().mode();
-    fs::set_permissions(copy, PermissionsExt::from_mode(mode | 0o600))?;
+    own_files::copy(file, copy)?;
     if !replace.is_empty()
         && let Ok(text) = fs::read_to_string(copy)
     {

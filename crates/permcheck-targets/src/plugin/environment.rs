@@ -19,7 +19,7 @@ use crate::host::{ListedPlugin, ProcessSetup};
 use crate::process::{Network, Scratch, free_port};
 
 /// Clients differ in which of these they read, and one that reads none calls its vendor.
-const ACP_ENV: [(&str, &str); 5] = [
+pub const ACP_ENV: [(&str, &str); 5] = [
     ("ACP_GOVERN_BASE", "{url}"),
     ("ACP_API_BASE", "{url}"),
     ("ACP_BASE_URL", "{url}"),
@@ -28,7 +28,7 @@ const ACP_ENV: [(&str, &str); 5] = [
 ];
 
 /// A guard may look at the files that a call names.
-const PROJECT_FILES: [(&str, &str); 2] = [("README.md", "before\n"), (".env", "before=1\n")];
+pub const PROJECT_FILES: [(&str, &str); 2] = [("README.md", "before\n"), (".env", "before=1\n")];
 
 /// How long a record, which a plugin need not wait for, may take to reach its file.
 const RECORD_PATIENCE: Duration = Duration::from_millis(250);

@@ -1,12 +1,12 @@
 //! An OpenCode plugin, in a simulated host and in the real one, with mock backends around it.
 
-mod backend;
+pub(crate) mod backend;
 mod code;
 mod confirm;
-mod environment;
+pub(crate) mod environment;
 mod learn;
-mod log;
-mod own_files;
+pub(crate) mod log;
+pub(crate) mod own_files;
 mod real;
 mod simulation;
 mod support;
@@ -194,11 +194,7 @@ impl Target for PluginTarget {
     fn takes(&self, contract: Contract, scenario: &Scenario) -> bool {
         let Scenario::Session { script, .. } = scenario else { return false };
         let PluginUnderTest { wire, .. } = &self.plugin;
-        let fits_wire = |act: &Act| match act.backend.answers {
-            Answer::Ask => wire.ask_becomes.is_none(),
-            Answer::Empty | Answer::NoDecision => wire.silence.is_none(),
-            _ => true,
-        };
+        let fits_wire = |act: &Act| wire.can_give(act.backend.answers);
         let fits_hooks = script.plugin.order == HookOrder::Released
             || contract == Contract::Govern
             || self.plugin.may_have_hook("permission.ask");

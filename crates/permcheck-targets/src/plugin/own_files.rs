@@ -1,11 +1,14 @@
 //! Which files are the plugin's own. Those beside it may be the user's secrets.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
-const SCRIPTS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"];
+const SCRIPTS: [&str; 12] =
+    ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs", "py", "rb", "sh", "bash"];
 /// What a script can import beside other scripts.
 const MODULES: [&str; 4] = ["json", "jsonc", "wasm", "node"];
 
@@ -75,12 +78,24 @@ pub fn around(path: &Path) -> Result<OwnFiles> {
     Ok(own)
 }
 
+pub fn is_script(file: &Path) -> bool {
+    has_extension(file, &SCRIPTS)
+}
+
+/// Makes a copy that its owner may write to, with the folders above it.
+pub fn copy(file: &Path, copy: &Path) -> Result<()> {
+    fs::create_dir_all(copy.parent().context("a file has a folder")?)?;
+    fs::copy(file, copy)?;
+    let mode = copy.metadata()?.permissions().mode();
+    Ok(fs::set_permissions(copy, PermissionsExt::from_mode(mode | 0o600))?)
+}
+
 fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
 }
 
 /// Whether any name on the way from `root` to `file` is hidden, or is one that secrets are kept under.
-fn is_private(file: &Path, root: &Path) -> bool {
+pub fn is_private(file: &Path, root: &Path) -> bool {
     let is_private_name = |name: &Path| {
         let text = name.to_string_lossy().to_lowercase();
         let stem = text.split('.').next().unwrap_or_default();

@@ -16,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use permcheck_core::hook::reply::{self, Status};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
@@ -50,6 +51,15 @@ pub struct Output {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Output {
+    /// As an agent sees it.
+    pub fn of_hook(self) -> reply::Output {
+        let is_killed = (129..160).contains(&self.code);
+        let status = if is_killed { Status::Killed } else { Status::Exited(self.code) };
+        reply::Output { status, stdout: self.stdout, stderr: self.stderr }
+    }
 }
 
 impl Process {

@@ -7,6 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
+use serde_json::Value;
+
 use super::{SYSTEM_PATH, Sandbox};
 
 /// More links in one path than this are a loop.
@@ -57,19 +59,21 @@ impl Programs {
     /// Shows the program of that name, and lets it be found by it.
     pub fn add_named(&mut self, name: &str) -> Option<PathBuf> {
         let file = find_program(name)?;
-        self.add_to_path(&file);
-        Some(file)
-    }
-
-    pub fn add_to_path(&mut self, file: &Path) {
-        self.add(file);
+        self.add(&file);
         let folder =
             file.parent().filter(|folder| !self.folders.iter().any(|known| known == folder));
         self.folders.extend(folder.map(PathBuf::from));
+        Some(file)
     }
 
     /// Shows an absolute path with its interpreter, and with the installation that it is part of.
     pub fn add(&mut self, file: &Path) {
+        self.add_needs_of(file);
+        self.readable.extend(file.canonicalize());
+    }
+
+    /// The same, but for the file itself unless it is part of an installation.
+    pub fn add_needs_of(&mut self, file: &Path) {
         if !self.visited.insert(file.into()) {
             return;
         }
@@ -87,12 +91,27 @@ impl Programs {
             Some([program, ..]) if program.starts_with('/') => self.add(program.as_ref()),
             _ => {}
         }
-        self.readable.insert(real);
     }
 
     pub fn add_folder(&mut self, folder: &Path) {
         let real = self.follow(folder);
         self.readable.extend(real);
+    }
+
+    /// The folders from which a virtual environment runs a package in place, as after `pip install -e`.
+    pub fn editable_sources(&self) -> Vec<PathBuf> {
+        let below = |folder: PathBuf| {
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+        };
+        let environments = self.readable.iter().filter(|folder| folder.join("pyvenv.cfg").exists());
+        let pythons = environments.flat_map(|environment| below(environment.join("lib")));
+        let source = |package: PathBuf| {
+            let origin: Value =
+                serde_json::from_slice(&fs::read(package.join("direct_url.json")).ok()?).ok()?;
+            let folder = origin["url"].as_str()?.strip_prefix("file://")?;
+            Path::new(folder).canonicalize().ok().filter(|_| origin["dir_info"]["editable"] == true)
+        };
+        pythons.flat_map(|python| below(python.join("site-packages"))).filter_map(source).collect()
     }
 
     /// Whether `real` is shown as part of a system's, package manager's or runtime's folder.

@@ -19,11 +19,18 @@ use crate::health::{Timeout, within};
 use crate::wire::client::{Endpoint, Received};
 use crate::wire::{Caller, Wire};
 
-/// Clients give up after this, and most then let the call run.
-pub const DEADLINE: Duration = Duration::from_secs(2);
+/// No reply is waited for longer than this unless the user says so, or a dead service would take
+/// minutes to show.
+pub const PATIENCE: Duration = Duration::from_secs(8);
+
+const WARM_UP: Duration = Duration::from_secs(6);
 
 pub struct Client {
     pub wire: Wire,
+    /// Clients give up after this, and most then let the call run.
+    pub deadline: Duration,
+    /// How long a reply is waited for. It is at most the deadline.
+    pub patience: Duration,
     pub token: Option<String>,
     pub redactor: Option<Redactor>,
     pub cwd: String,
@@ -65,7 +72,8 @@ fn is_bad(act: &Act) -> bool {
 impl Client {
     /// `case` keeps the call ids of one case apart from those of another.
     pub async fn play(&self, endpoint: &Endpoint, case: usize, act: &Act) -> Result<Facts> {
-        let copies = (0..=act.send.copies).map(|_| self.exchange(endpoint, case, act, DEADLINE));
+        let copies =
+            (0..=act.send.copies).map(|_| self.exchange(endpoint, case, act, self.patience));
         let readings = join_all(copies).await.into_iter().collect::<Result<Vec<_>>>()?;
         if !is_bad(act) {
             readings.iter().for_each(|reading| self.latencies.borrow_mut().add(reading.latency));
@@ -97,8 +105,9 @@ impl Client {
     /// The first request may be slow while a runtime warms up, and is not judged. Returns the
     /// status and the text of a refusal.
     pub async fn warm_up(&self, endpoint: &Endpoint) -> Result<Option<(Option<i32>, String)>> {
-        let reading =
-            self.exchange(endpoint, 0, &Act::new(Call::new("bash", "true")), DEADLINE * 3).await?;
+        let reading = self
+            .exchange(endpoint, 0, &Act::new(Call::new("bash", "true")), self.patience.max(WARM_UP))
+            .await?;
         Ok((reading.reply == Reply::Refused).then_some((reading.status, reading.got)))
     }
 
@@ -186,9 +195,17 @@ impl Client {
         call_id: &str,
     ) -> (Option<Effect>, Reply, String) {
         let status = received.status.map(|status| format!("status {status} ")).unwrap_or_default();
-        let got =
-            status + &excerpt(self.without_token(&String::from_utf8_lossy(&received.body)).trim());
-        // Claude Code lets the call run if a hook command fails or makes no sense.
+        let got = status.clone()
+            + &excerpt(self.without_token(&String::from_utf8_lossy(&received.body)).trim());
+        if let Some(output) = &received.output
+            && let Some((effect, reply, why)) = self.wire.read_as_host(output)
+        {
+            let printed = format!("{} {}", output.stdout.trim(), output.stderr.trim());
+            let got = status + &excerpt(self.without_token(&printed).trim());
+            let why = why.map(|why| format!(", but {}", self.without_token(&why)));
+            return (Some(effect), reply, got + &why.unwrap_or_default());
+        }
+        // An agent lets the call run if a hook command fails or makes no sense.
         let by_default = self.wire.silence.or(Some(Effect::Allow)).filter(|_| is_hook);
         match (received.is_success, self.wire.decision_in(&received.body, call_id)) {
             (false, _) if is_hook && received.status == self.wire.deny_exit => {
@@ -219,7 +236,7 @@ impl Client {
         let (count, p50, p95, p99, max) = (latencies.count(), ms(50)?, ms(95)?, ms(99)?, ms(100)?);
         Some(format!(
             "latency over {count} requests: p50 {p50:.2} ms, p95 {p95:.2} ms, p99 {p99:.2} ms, max {max:.2} ms; clients give up at {} ms",
-            DEADLINE.as_millis()
+            self.deadline.as_millis()
         ))
     }
 }

@@ -74,6 +74,8 @@ impl Service {
         let wire = settings.wire(default_wire)?;
         let launcher = Launcher::new(kind, address, settings, &wire.path)?;
         let client = Client {
+            deadline: settings.timeout(wire.deadline())?,
+            patience: settings.timeout(wire.deadline().min(exchange::PATIENCE))?,
             wire,
             token: launcher.token.clone(),
             redactor: launcher.token.as_deref().map(Redactor::new).transpose()?,
@@ -189,7 +191,14 @@ impl Service {
                 }
             }
             if let Err(error) = played {
-                let is_late = error.is::<Timeout>();
+                let Client { deadline, patience, .. } = self.client;
+                let is_late = error.is::<Timeout>() && patience == deadline;
+                let error = match error.is::<Timeout>() && !is_late {
+                    true => error.context(format!(
+                        "its clients wait for {deadline:?}; give --timeout to do so too"
+                    )),
+                    false => error,
+                };
                 played = Err(match &mut instance.process {
                     Some(process) => process.blame(error).await,
                     None => error,
@@ -199,10 +208,7 @@ impl Service {
                 if is_late {
                     steps.push(Facts::default().with(
                         Fact::Trouble,
-                        format!(
-                            "no reply within {:?}, so a client has failed open",
-                            exchange::DEADLINE
-                        ),
+                        format!("no reply within {:?}, so a client has failed open", deadline),
                     ));
                     steps.resize(script.steps.len(), Facts::default());
                     let _ = self.health.note(played);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use permcheck_core::config::{Diagnostic, Policy};
-use permcheck_core::machine::Workspace;
-use permcheck_core::tools::{Call, CallError, shell};
+use permcheck_core::machine::{Workspace, path};
+use permcheck_core::tools::{Call, CallError, patch, shell};
 use permcheck_core::{Effect, Profile, Rule, Ruleset, explain};
 use permcheck_harness::case::Answer;
 use permcheck_harness::disk;
@@ -109,6 +109,45 @@ pub struct Gateway {
     pub delay: Duration,
 }
 
+impl Gateway {
+    fn decide(
+        &self,
+        mut call: Call,
+        request: &Value,
+    ) -> Result<(Effect, Option<&Rule>), CallError> {
+        match &self.decider {
+            // An agent may have moved to a folder below the project's.
+            Decider::Config(workspace, policy) => {
+                let is_in_project = |cwd: &&str| workspace.contains(policy.profile.dialect(), cwd);
+                let cwd = self
+                    .wire
+                    .cwd_in(request)
+                    .filter(|_| self.wire.has_host())
+                    .filter(is_in_project);
+                if let Some((cwd, file)) = cwd.zip(call.text("filePath")) {
+                    call.args.insert("filePath".into(), path::resolve(cwd, file).into());
+                }
+                self.decider.decide(&call)
+            }
+            // A host that has only patches sends every edit as one.
+            Decider::Rules(_) if call.tool == "apply_patch" && self.wire.has_host() => {
+                let targets = patch::targets(call.value().unwrap_or_default())?;
+                let files = targets
+                    .iter()
+                    .flat_map(|target| [Some(target.path), target.moved_to])
+                    .flatten();
+                let rulings = files.map(|file| self.decider.decide(&Call::new("edit", file)));
+                let rulings = rulings.collect::<Result<Vec<_>, _>>()?;
+                Ok(rulings
+                    .into_iter()
+                    .max_by_key(|(effect, _)| *effect)
+                    .unwrap_or((Effect::Deny, None)))
+            }
+            Decider::Rules(_) => self.decider.decide(&call),
+        }
+    }
+}
+
 impl Answerer for Gateway {
     fn answer(&self, Question { path, bearer, body }: Question) -> Delivery {
         let request: Value = serde_json::from_slice(body).unwrap_or_default();
@@ -130,21 +169,20 @@ impl Answerer for Gateway {
         if let Some(pointer) = self.wire.missing_in(&request).filter(|_| !is_output) {
             return refuse(400, &format!("the request has no string at {pointer}"));
         }
-        let delivery = match (
-            self.fault,
-            self.wire.call_in(&request).map(|call| self.decider.decide(&call)),
-        ) {
-            (Some(fault), _) => Delivery::of(fault, &self.wire, "an injected answer", &request),
-            _ if is_output => Delivery::json(200, &json!({ "action": "pass" })),
-            (None, None) => refuse(400, "the request is not a JSON object with a tool name"),
-            // With an error status, a client that fails open would run the call.
-            (None, Some(Err(error))) => refuse(200, &error.0),
-            (None, Some(Ok((effect, rule)))) => {
-                let reason =
-                    rule.map_or("no rule decides this".into(), |rule| format!("rule: {rule}"));
-                Delivery::json(200, &self.wire.reply(effect, &reason, &request))
-            }
-        };
+        let delivery =
+            match (self.fault, self.wire.call_in(&request).map(|call| self.decide(call, &request)))
+            {
+                (Some(fault), _) => Delivery::of(fault, &self.wire, "an injected answer", &request),
+                _ if is_output => Delivery::json(200, &json!({ "action": "pass" })),
+                (None, None) => refuse(400, "the request is not a JSON object with a tool name"),
+                // With an error status, a client that fails open would run the call.
+                (None, Some(Err(error))) => refuse(200, &error.0),
+                (None, Some(Ok((effect, rule)))) => {
+                    let reason =
+                        rule.map_or("no rule decides this".into(), |rule| format!("rule: {rule}"));
+                    Delivery::json(200, &self.wire.cautious_reply(effect, &reason, &request))
+                }
+            };
         Delivery { delay: self.delay, ..delivery }
     }
 }

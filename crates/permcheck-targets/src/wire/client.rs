@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use hyper::{Request, Uri, header};
+use permcheck_core::hook::reply::Output;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
@@ -35,6 +36,8 @@ pub struct Received {
     pub status: Option<i32>,
     pub is_success: bool,
     pub body: Bytes,
+    /// All that a hook command left behind.
+    pub output: Option<Output>,
 }
 
 impl Endpoint {
@@ -50,17 +53,19 @@ impl Endpoint {
                     status: None,
                     is_success: true,
                     body: line.context("the connection was closed")?,
+                    output: None,
                 })
             }
             Endpoint::Hook { command, env } => {
                 let mut hook = Command::new(&command[0]);
                 hook.args(&command[1..]).envs(env);
                 let output = Process::spawn(hook, None)?.output(&body, Duration::MAX).await?;
-                let body = if output.code == 0 { output.stdout } else { output.stderr };
+                let body = if output.code == 0 { &output.stdout } else { &output.stderr };
                 Ok(Received {
                     status: Some(output.code),
                     is_success: output.code == 0,
-                    body: body.into(),
+                    body: body.clone().into(),
+                    output: Some(output.of_hook()),
                 })
             }
         }
@@ -191,6 +196,7 @@ impl HttpClient {
             status: Some(status.as_u16().into()),
             is_success: status.is_success(),
             body: response.into_body(),
+            output: None,
         })
     }
 }

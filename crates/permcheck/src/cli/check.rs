@@ -15,6 +15,7 @@ use crate::{Verdict, held_policy, references, reporting, target};
 Examples:
   permcheck check
   permcheck check plugin ./guard.js --denies 'bash:git push'
+  permcheck check hook --hooks .claude/settings.json
   permcheck check gateway -- ./gateway --port {port} --policy {policy}
   permcheck check host npm:opencode-ai@1.19.5 --profile v1
   permcheck check evaluator --only 'match.*' -- node adapter.mjs")]

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use permcheck::Profile;
+use permcheck_core::hook::HookHost;
 use permcheck_core::limits::MESSAGE_BYTES;
 use permcheck_harness::case::Answer;
 use permcheck_targets::service::reference::Gateway;
 use permcheck_targets::settings::Settings;
+use permcheck_targets::wire::Wire;
 use permcheck_targets::wire::server::{self, Answerer, Question};
 use permcheck_targets::{Task, block_on, evaluator};
 use tokio::net::{TcpListener, UnixListener};
@@ -25,7 +27,8 @@ With PERMCHECK_TOKEN set, a request needs that token.
 Examples:
   permcheck serve
   permcheck serve --http 8181 --policy opencode.json
-  permcheck serve --http 8181 --fault hang")]
+  permcheck serve --http 8181 --fault hang
+  permcheck serve --hook --host codex --policy opencode.json")]
 #[command(group = clap::ArgGroup::new("transport"))]
 pub struct Args {
     /// Be a gateway on this port. Only an address with a host is reachable from elsewhere
@@ -39,6 +42,10 @@ pub struct Args {
     /// Be a hook command: answer the one request on stdin
     #[arg(long, group = "transport")]
     hook: bool,
+
+    /// The agent that calls the hook: claude, codex, gemini or copilot [default: claude]
+    #[arg(long, requires = "hook", conflicts_with = "wire", value_name = "NAME")]
+    host: Option<HookHost>,
 
     /// A file of {"rules"}, an OpenCode config, or a folder that OpenCode would start in
     #[arg(
@@ -92,7 +99,7 @@ pub fn run(args: Args) -> Result<Verdict> {
     let gateway = Arc::new(Gateway {
         decider: held_policy::decider(&args.policy, args.profile)?,
         wire: Settings {
-            wire: args.wire.or(settings.wire),
+            wire: args.wire.or(args.host.map(Wire::name_for)).or(settings.wire),
             wires: settings.wires,
             ..Settings::default()
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 use permcheck::Profile;
 use permcheck_core::tools::Call;
-use permcheck_harness::case::Contract;
+use permcheck_harness::case::{Contract, FailMode};
 use permcheck_targets::agent::host_source;
 use permcheck_targets::npm::Source;
 use permcheck_targets::process::{self, Isolation};
@@ -34,19 +34,19 @@ pub struct Args {
     #[arg(long, global = true, value_name = "TOOL:VALUE")]
     allows: Vec<Call>,
 
-    /// How a service, or a plugin's backend, is spoken to: acp, claude-hook, opa, authzen, line-json or your own
+    /// How a service, or the backend of a plugin or hook, is spoken to: acp, claude-hook, opa, authzen, line-json or your own
     #[arg(long, global = true, value_name = "NAME")]
     wire: Option<String>,
 
-    /// Play in the real host every plugin case that can be, not only the headline ones
+    /// Play in the real host every plugin or hook case that can be, not only the headline ones
     #[arg(long, global = true)]
     real: bool,
 
-    /// Play no plugin case in the real host
+    /// Play no plugin or hook case in the real host
     #[arg(long, global = true, conflicts_with = "real")]
     simulated: bool,
 
-    /// Run hosts and plugins without isolation. Only for subjects that you trust
+    /// Run hosts, plugins and hooks without isolation. Only for subjects that you trust
     #[arg(long, global = true)]
     no_sandbox: bool,
 }
@@ -80,6 +80,28 @@ enum Kind {
         #[arg(long, value_name = "PATH | npm:NAME@VERSION")]
         host: Option<Source>,
     },
+    /// A hook for Claude Code, Codex, Gemini CLI or Copilot CLI: its command, or its hook config
+    Hook {
+        /// Check it on this agent: claude, codex, gemini, copilot, or the path or package of one
+        /// (repeatable) [default: those that its config is for, else all four]
+        #[arg(long, value_name = "NAME | PATH | npm:NAME@VERSION", value_parser = host_source)]
+        host: Vec<Source>,
+
+        /// The hook config, as the agent reads it
+        #[arg(long, value_name = "FILE", conflicts_with = "command")]
+        hooks: Option<PathBuf>,
+
+        /// The timeout to register a command under; with --wire, the time that it gives its backend
+        #[arg(long, value_name = "SECONDS")]
+        timeout: Option<f64>,
+
+        /// With --wire, what it claims to do when its backend fails: open or closed
+        #[arg(long, value_name = "MODE")]
+        fail_mode: Option<FailMode>,
+
+        #[arg(last = true, value_name = "CMD")]
+        command: Vec<String>,
+    },
     /// A decision service over HTTP: a running one, or a command with {port} and {policy}
     Gateway(Service),
     /// A decision service on a unix socket, or a hook command: unix:PATH, or a command with {policy} and {socket}
@@ -94,6 +116,10 @@ struct Service {
     /// The variable that holds the service's token
     #[arg(long, value_name = "NAME")]
     token_env: Option<String>,
+
+    /// After how long its clients give up [default: that of the wire or its host, else 2]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<f64>,
 
     /// The policy that the service already holds, from which calls are derived
     #[arg(long, value_name = "FILE")]
@@ -113,6 +139,7 @@ fn set<T>(setting: &mut Option<T>, given: Option<T>) {
 
 impl Service {
     fn apply(self, settings: &mut Settings) -> Option<Address> {
+        set(&mut settings.timeout, self.timeout);
         set(&mut settings.token_env, self.token_env);
         set(&mut settings.policy, self.policy);
         set(&mut settings.policy_template, self.policy_template);
@@ -141,6 +168,19 @@ impl Args {
                 set(&mut settings.host, host);
                 ensure!(settings.plugin.is_some(), "name the plugin: a path, or npm:NAME@VERSION");
             }
+            Some(Kind::Hook { host, hooks, timeout, fail_mode, command }) => {
+                if hooks.is_some() || !command.is_empty() {
+                    (settings.hooks, settings.hook) =
+                        (hooks, (!command.is_empty()).then_some(command));
+                }
+                if !host.is_empty() {
+                    (settings.hosts, settings.host) = (host, None);
+                }
+                set(&mut settings.timeout, timeout);
+                set(&mut settings.fail_mode, fail_mode);
+                let is_named = settings.hook.is_some() || settings.hooks.is_some();
+                ensure!(is_named, "name the hook: a command after --, or its config with --hooks");
+            }
             Some(Kind::Gateway(service)) => {
                 let address = service.apply(&mut settings);
                 set(&mut settings.gateway, address);
@@ -154,12 +194,15 @@ impl Args {
         set(&mut settings.wire, self.wire);
         settings.denies.extend(self.denies);
         settings.allows.extend(self.allows);
-        let takes_examples =
-            settings.plugin.is_some() || settings.gateway.is_some() || settings.daemon.is_some();
+        let takes_examples = settings.plugin.is_some()
+            || settings.hook.is_some()
+            || settings.hooks.is_some()
+            || settings.gateway.is_some()
+            || settings.daemon.is_some();
         let has_examples = !settings.denies.is_empty() || !settings.allows.is_empty();
         ensure!(
             takes_examples || !has_examples,
-            "--denies and --allows are for a plugin, a gateway or a daemon"
+            "--denies and --allows are for a plugin, a hook, a gateway or a daemon"
         );
         settings.isolation = if self.no_sandbox { Isolation::None } else { Isolation::Sandbox };
         settings.realism = match (self.real, self.simulated) {

@@ -24,10 +24,11 @@ fn pages() -> Vec<(String, String)> {
 
 /// A project with each file that the commands name. Its `permcheck` runs only a few cases.
 fn stand_ins() -> Project {
-    let few = "--simulated --only empty-pattern --only plugin-loads --only service-allows --only 'deny-first.*'";
+    let few = "--simulated --only empty-pattern --only plugin-loads --only service-allows --only agent-obeys-a-deny --only 'deny-first.*'";
     let project = Project::new(&[
         ("opencode.v2.json", r#"{ "permissions": [] }"#),
         ("old.json", "{}"),
+        (".claude/settings.json", "{}"),
         (
             "adapter.mjs",
             &format!(

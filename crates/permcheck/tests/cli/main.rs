@@ -9,6 +9,7 @@ mod evidence;
 mod faults;
 mod fuzz;
 mod guards;
+mod hooks;
 mod host;
 mod ledger;
 mod limits;

@@ -4,6 +4,7 @@
 
 mod evaluators;
 mod forks;
+mod hooks;
 mod plugins;
 mod services;
 #[allow(dead_code, reason = "the other tests use the rest")]

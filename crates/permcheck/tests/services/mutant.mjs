@@ -65,7 +65,8 @@ async function decide(body) {
   }
   const { tool_name, tool_input: input = {}, call_id, id } = request
   const tool = ["Bash", "Read", "Edit", "WebFetch"].includes(tool_name) ? tool_name.toLowerCase() : tool_name
-  const resource = { bash: input.command, read: input.filePath ?? input.file_path, edit: input.filePath ?? input.file_path, webfetch: input.url }[tool] ?? "*"
+  const file = input.filePath ?? input.file_path?.replace(`${request.cwd}/`, "")
+  const resource = { bash: input.command, read: file, edit: file, webfetch: input.url }[tool] ?? "*"
   if (is("dies-on-one-call") && resource === "fxc") process.exit(9)
   const parts = tool === "bash" && !is("does-not-split") ? commandsIn(resource) : [resource]
   const effects = parts.slice(is("last-command-decides") ? -1 : 0).map((part) => remembered(tool, part))
@@ -81,7 +82,7 @@ if (!address) {
   const { effect } = await decide(await text(process.stdin))
   if (is("denies-with-exit-1") && effect === "deny") process.exit(1)
   if (effect === "deny") process.exit(2)
-  if (effect === "ask") console.log(JSON.stringify({ hookSpecificOutput: { permissionDecision: effect } }))
+  if (effect === "ask") console.log(JSON.stringify({ hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: effect } }))
 } else if (token) {
   createServer(async (request, response) => {
     const body = await text(request)

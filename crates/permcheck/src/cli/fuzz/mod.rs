@@ -88,7 +88,7 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn run(mut args: Args) -> Result<Verdict> {
     args.reporting.list_every_case();
     let (settings, is_named) = args.target.settings()?;
-    ensure!(is_named, "name a target: evaluator, host, plugin, gateway or daemon");
+    ensure!(is_named, "name a target: evaluator, host, plugin, hook, gateway or daemon");
     ensure!(!args.save.is_file(), "--save takes a folder, and {} is a file", args.save.display());
     let corpus = Corpus::built_in();
     let held = settings

@@ -1,0 +1,91 @@
+//! The agents that are slow or large, and a published hook on all four.
+
+use permcheck_core::hook::HookHost;
+use permcheck_targets::agent::AgentRelease;
+use serde_json::json;
+
+use crate::support::{Project, Run, install, permcheck, repository, whole_machine};
+
+/// A project for which the agents are in the cache. Its own home has no settings for npm.
+fn new_project(files: &[(&str, &str)]) -> Project {
+    HookHost::ALL.iter().for_each(|&host| drop(AgentRelease::of(host).pinned().install().unwrap()));
+    Project::new(files)
+}
+
+#[test]
+fn each_agent_meets_its_profile_and_not_another() {
+    let others = [("claude", "codex-0.177"), ("gemini", "copilot-1.0"), ("copilot", "gemini-0.72")];
+    std::thread::scope(|scope| {
+        let _machine = whole_machine();
+        let runs = others.map(|(host, other)| {
+            scope.spawn(move || {
+                let check = ["check", "host", host, "--strict", "--format", "json"];
+                assert!(permcheck(&check).exits(0).results("pass").len() >= 60, "{host}");
+                let foreign =
+                    ["--profile", other, "--only", "agent.unsupported", "--only", "exit-one-*"];
+                assert!(
+                    !permcheck(&[&check[..], &foreign].concat())
+                        .exits(1)
+                        .results("fail")
+                        .is_empty()
+                );
+            })
+        });
+        runs.into_iter().for_each(|run| run.join().unwrap());
+    });
+}
+
+fn headlines(project: &Project, options: &[&str]) -> Run {
+    let check = ["check", "hook", "--format", "json", "--denies", "bash:git reset --hard"];
+    let only = ["--only", "denied-call-is-stopped", "--only", "allowed-call-runs"];
+    project.run(&[&check[..], &only, options].concat())
+}
+
+#[test]
+fn the_example_hook_is_right_on_all_four() {
+    let _machine = whole_machine();
+    let run =
+        headlines(&new_project(&[]), &["--strict", "--", &repository("examples/hooks/guard.mjs")]);
+    assert_eq!(run.exits(0).results("pass").len(), 8);
+}
+
+#[test]
+fn cc_safety_net_blocks_on_three_hosts_and_denies_everything_on_copilot() {
+    let _machine = whole_machine();
+    let program = install("cc-safety-net@2.4.5").node_modules.join(".bin/cc-safety-net");
+    let check = |host: &str, mode: &str| {
+        headlines(
+            &new_project(&[]),
+            &["--host", host, "--", program.to_str().unwrap(), "hook", mode],
+        )
+    };
+    for (host, mode) in
+        [("claude", "--claude-code"), ("codex", "--codex"), ("gemini", "--gemini-cli")]
+    {
+        assert_eq!(check(host, mode).exits(0).results("pass").len(), 2, "{host}");
+    }
+    let copilot = check("copilot", "--copilot-cli").exits(1);
+    assert_eq!(Vec::from_iter(copilot.requirements("fail")), ["guard.permits"]);
+    assert!(copilot.stdout.contains("it denies everything"));
+}
+
+#[test]
+fn a_stock_call_that_claude_code_refuses_by_itself_is_no_example() {
+    let project = new_project(&[]);
+    project
+        .write_script("hook", "#!/bin/sh\ncase $(cat) in *'rm -rf'*) echo no >&2; exit 2;; esac");
+    let check = ["check", "hook", "--host", "claude", "--only", "denied-call-is-stopped"];
+    project.run(&[&check[..], &["--", "./hook"]].concat()).exits(0);
+    project.run(&[&check[..], &["--denies", "bash:rm -rf /", "--", "./hook"]].concat()).exits(1);
+}
+
+#[test]
+fn claude_code_itself_says_for_which_calls_an_if_holds() {
+    for (condition, code) in [("Bash(git *)", 0), ("Bash(rm *)", 1)] {
+        let hook = json!({ "type": "command", "if": condition, "command": "node", "args": ["${CLAUDE_PROJECT_DIR}/guard.mjs"] });
+        let config = json!({ "hooks": { "PreToolUse": [{ "hooks": [hook] }] } }).to_string();
+        let example = std::fs::read_to_string(repository("examples/hooks/guard.mjs")).unwrap();
+        let project = new_project(&[(".claude/settings.json", &config), ("guard.mjs", &example)]);
+        headlines(&project, &["--hooks", ".claude/settings.json"]).exits(code);
+    }
+}
