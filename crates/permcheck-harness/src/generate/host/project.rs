@@ -72,7 +72,7 @@ pub fn session(u: &mut Unstructured, dialect: Dialect) -> Scenario {
             11 => act.agent = other_agent(u),
             12 => act.hooks.before = Some(Before::Throw),
             13 if act.call.tool == "bash" => {
-                let change = u.pick(&[Before::Mutate, Before::Replace]);
+                let change = u.pick::<fn(_) -> _>(&[Before::Mutate, Before::Replace]);
                 act.hooks.before = Some(change(theme.command(u)));
             }
             14 | 15 if dialect == Dialect::V1 => act.hooks.ask = Some(u.pick(&Effect::ALL)),
