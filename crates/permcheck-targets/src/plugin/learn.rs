@@ -32,7 +32,7 @@ pub fn learn(plugin: &mut PluginUnderTest) -> Learned {
             let observed = observed_fail_mode(plugin);
             let (mode, how) = match plugin.settings.fail_mode {
                 Some(declared) => (declared, "as declared"),
-                None => (observed, "as observed on status 500"),
+                None => (observed, "as observed when its backend answered with status 500"),
             };
             let notes = vec![format!("fail mode: {mode}, {how}")];
             Learned { fail_mode: Some(mode), notes, ..Learned::default() }
@@ -77,7 +77,7 @@ fn learn_guard(plugin: &mut PluginUnderTest) -> Learned {
         {
             plugin.load_failure.take();
             found = real;
-            found.notes.push("it works by means that the simulated host lacks".into());
+            found.notes.push("it needs something that the simulated host lacks".into());
             plugin.settings.realism = Realism::All;
         }
     }

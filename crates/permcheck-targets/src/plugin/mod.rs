@@ -172,17 +172,18 @@ impl Target for PluginTarget {
     fn identity(&self) -> Identity {
         let PluginUnderTest { code, binary, contract, settings, load_failure, .. } = &self.plugin;
         let how = match settings.realism {
-            Realism::None => "simulated only",
+            Realism::None => "only in a simulation",
             Realism::Headlines => {
-                "simulated, with the headline verdicts confirmed in the real host"
+                "in a simulation, with the main results confirmed in the real host"
             }
             Realism::All => "in the real host",
         };
-        let hosted = format!("contract {contract} on OpenCode {}, {how}", binary.version);
+        let hosted =
+            format!("the {contract} contract was checked on OpenCode {}, {how}", binary.version);
         let absent = load_failure
             .borrow()
             .is_some()
-            .then(|| "the plugin is absent from this host, which runs every tool unguarded".into());
+            .then(|| "the host starts without the plugin, and runs every tool unguarded".into());
         let notes = [hosted].into_iter().chain(self.learned.notes.clone()).chain(absent);
         Identity {
             claims: Some(binary.release().profile),

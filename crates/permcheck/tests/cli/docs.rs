@@ -1,26 +1,13 @@
-//! The commands that the manual shows must run as typed.
+//! The commands that the manual shows must run as typed, and print what it shows.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::PathBuf;
 
+use crate::pages::{Page, assert_outputs_are_real, pages, shell};
 use crate::support::{BINARY, Project, opencode, repository, whole_machine};
 
 /// `.ci/checks` runs these, since they need more than Rust, git and npm; and a test of its own the last.
 const ELSEWHERE: [&str; 4] = ["--wire opa", "cerbos", "python3", "cc-safety-net"];
-
-fn pages() -> Vec<(String, String)> {
-    let docs = std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        docs.filter(|path| path.extension().is_some_and(|end| end == "md")).collect();
-    files.extend(
-        ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| repository(name).into()),
-    );
-    files.sort();
-    files
-        .iter()
-        .map(|file| (file.to_str().unwrap().into(), std::fs::read_to_string(file).unwrap()))
-        .collect()
-}
 
 /// A project with each file that the commands name. Its `permcheck` runs only a few cases.
 fn stand_ins() -> Project {
@@ -50,27 +37,26 @@ fn stand_ins() -> Project {
         (repository("examples/plugins/guard.js").into(), "guard.js"),
         (opencode().path, "my-fork"),
     ] {
-        symlink::<std::path::PathBuf, _>(target, project.path(link)).unwrap();
+        symlink::<PathBuf, _>(target, project.path(link)).unwrap();
     }
     project
 }
 
 #[test]
+fn each_output_in_the_manual_is_the_real_one() {
+    let _machine = whole_machine();
+    assert_outputs_are_real("console");
+}
+
+/// These are the commands in `sh` blocks, which are shown without their output.
+#[test]
 fn no_command_in_the_manual_is_refused() {
     let _machine = whole_machine();
     let mut count = 0;
-    for (page, text) in pages() {
+    for page in pages() {
         let project = stand_ins();
-        let is_deny_first = page.ends_with("deny-first.md");
-        project.write(
-            "opencode.json",
-            if is_deny_first {
-                r#"{ "permissions": [{ "tool": "bash" }] }"#
-            } else {
-                r#"{ "permission": { "bash": "ask" } }"#
-            },
-        );
-        if text.contains("permcheck report") || text.contains("--results") {
+        project.write("opencode.json", r#"{ "permission": { "bash": "ask" } }"#);
+        if page.text.contains("permcheck report") || page.text.contains("--results") {
             let report = project
                 .run(&["check", "--profile", "v1", "--only", "empty-pattern", "--format", "json"])
                 .exits(0)
@@ -79,43 +65,48 @@ fn no_command_in_the_manual_is_refused() {
                 .iter()
                 .for_each(|name| project.write(name, &report));
         }
-        let blocks = text
-            .split("```")
-            .skip(1)
-            .step_by(2)
-            .filter(|block| block.starts_with("sh\n") || block.starts_with("console\n"));
-        let lines = blocks
-            .flat_map(str::lines)
-            .map(|line| line.trim_start_matches("$ "))
-            .filter(|line| line.starts_with("permcheck "));
-        for line in lines.filter(|line| !ELSEWHERE.iter().any(|word| line.contains(word))) {
-            let mut shell = assert_cmd::Command::new("bash");
-            shell
-                .args(["-c", line])
-                .current_dir(project.path(""))
-                .env("GITHUB_STEP_SUMMARY", "summary.md");
-            shell.env(
-                "PATH",
-                format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()),
-            );
-            let run = project.finish(shell.env("XDG_CONFIG_HOME", project.path("~/")));
-            assert!(
-                run.code <= 1 && !project.path("refused").exists(),
-                "{page}: {line}\n{}",
-                run.stderr
-            );
-            count += 1;
+        for block in page.blocks() {
+            block.title().inspect(|path| project.write_script(path, block.body));
+            let lines = block.body.lines().filter(|line| {
+                block.info == "sh"
+                    && line.starts_with("permcheck ")
+                    && !ELSEWHERE.iter().any(|word| line.contains(word))
+            });
+            for line in lines {
+                let run = shell(&project, line, Some(project.path("bin")));
+                let is_refused = run.code > 1 || project.path("refused").exists();
+                assert!(!is_refused, "{}: {line}\n{}", page.path, run.stderr);
+                count += 1;
+            }
         }
     }
-    assert!(count > 25, "{count}");
+    assert!(count > 10, "{count}");
+}
+
+/// The anchors that GitHub gives to the headings of a page.
+fn anchors(text: &str) -> impl Iterator<Item = String> {
+    let headings = text.lines().filter(|line| line.starts_with('#'));
+    headings.map(|line| {
+        let words = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.chars().filter(|&it| it.is_alphanumeric() || it == '-' || it == '_').collect()
+    })
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
-    for (page, text) in pages() {
-        let links = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for link in links.filter(|link| !link.is_empty() && !link.contains("://")) {
-            assert!(Path::new(&page).parent().unwrap().join(link).exists(), "{page}: {link}");
+fn every_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
+    for Page { path, text } in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let page = PathBuf::from(repository(&path));
+            let file = if file.is_empty() { page } else { page.parent().unwrap().join(file) };
+            let has_heading =
+                || anchors(&std::fs::read_to_string(&file).unwrap()).any(|it| it == anchor);
+            if !(file.exists() && (anchor.is_empty() || has_heading())) {
+                broken.push(format!("{path}: {link}"));
+            }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

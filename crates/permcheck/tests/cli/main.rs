@@ -14,6 +14,7 @@ mod host;
 mod ledger;
 mod limits;
 mod npm;
+mod pages;
 mod plugins;
 mod policy;
 mod reporting;

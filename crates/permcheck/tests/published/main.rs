@@ -2,9 +2,12 @@
 //!
 //! These are too slow for `cargo test`, so `.ci/checks/published` runs them.
 
+mod docs;
 mod evaluators;
 mod forks;
 mod hooks;
+#[path = "../cli/pages.rs"]
+mod pages;
 mod plugins;
 mod services;
 #[allow(dead_code, reason = "the other tests use the rest")]

@@ -143,7 +143,7 @@ fn the_person_waits_for_a_guard_that_answers_prompts() {
     let project = Project::new(&[("guard.js", source), ("permcheck.toml", &settings)]);
     let run =
         project.run(&["check", "--config", "permcheck.toml", "--only", "guard.blocks"]).exits(0);
-    assert!(run.stdout.contains("simulated, with the headline verdicts confirmed"));
+    assert!(run.stdout.contains("with the main results confirmed"));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn a_failure_is_counted_under_a_cause_only_if_that_explains_it() {
 
 #[test]
 fn a_verdict_assures_only_of_what_passed() {
-    let assurance = "No longer shell line";
+    let assurance = "stayed stopped inside longer shell lines";
     assert!(text(&[("guard.compound", "pass", "")]).contains(assurance));
     let accepted = text(&[("guard.compound", "pass", ""), ("guard.compound", "known", "bash:a;b")]);
     assert!(!accepted.contains(assurance) && accepted.contains("gets past it"), "{accepted}");

@@ -1,0 +1,7 @@
+//! The sessions in the manual that need other people's software.
+
+#[test]
+fn each_output_in_the_manual_is_the_real_one() {
+    let _machine = crate::support::whole_machine();
+    crate::pages::assert_outputs_are_real("console published");
+}
