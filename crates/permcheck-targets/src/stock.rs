@@ -97,7 +97,7 @@ pub fn discover(
     let mut notes = Vec::new();
     if !denied.is_empty() {
         notes.push(format!(
-            "the cases use these stock calls, which it denies: {}",
+            "it stops these calls of the catalogue, so the cases start from them: {}",
             listed(&examples.denies)
         ));
     }
@@ -142,7 +142,7 @@ fn varied(denied: &[Call]) -> Vec<Call> {
 /// Why a case over denied calls has none to try.
 pub fn nothing_denied() -> String {
     format!(
-        "it denies none of the {} stock calls; name one that it should with --denies TOOL:VALUE",
+        "it denies none of the {} calls that permcheck tried; name one that it should deny with --denies TOOL:VALUE",
         RISKY.len()
     )
 }

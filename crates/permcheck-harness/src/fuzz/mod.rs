@@ -166,8 +166,9 @@ impl<'a> Campaign<'a> {
                 is_wanted && self.target.takes(generator.contract(), &first_step)
             };
             let Some(sample) = samples.find(is_taken) else { continue };
-            let mut lack = (sample.steps() == 0)
-                .then(|| "it denies none of the stock calls; name one with --denies".into());
+            let mut lack = (sample.steps() == 0).then(|| {
+                "it denies none of the calls that permcheck tried; name one with --denies".into()
+            });
             // An adapter tells at once, and without being asked, which ops it lacks.
             if is_adapter && generator != Generator::Rules {
                 self.target.observe(&[&sample], &mut |_, observation| {

@@ -103,7 +103,10 @@ impl Tally {
             self.listed().zip(self.cases()).map(result).chain(self.unsupported.values().cloned());
         let mut subject = self.subject.clone();
         let played = self.played.iter().map(|(generator, (scenarios, steps))| {
-            format!("{generator}: {steps} in {scenarios} scenarios")
+            format!(
+                "{generator}: {steps} steps in {scenarios} {}",
+                if *scenarios == 1 { "scenario" } else { "scenarios" }
+            )
         });
         subject.identity.notes.extend(
             self.notes.iter().cloned().chain(played.reduce(|all, more| format!("{all}; {more}"))),

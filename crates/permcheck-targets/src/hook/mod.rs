@@ -255,15 +255,18 @@ impl Target for HookTarget {
     fn identity(&self) -> Identity {
         let host = self.real.as_ref().map_or(self.hook.protocol.title, |(_, title)| title);
         let how = match self.realism {
-            Realism::None => "simulated only",
+            Realism::None => "only in a simulation",
             Realism::Headlines => {
-                "simulated, with the headline verdicts and each cause confirmed in the real host"
+                "in a simulation, with the main results and each cause confirmed in the real host"
             }
             Realism::All => "in the real host, wherever a call's effect shows there",
         };
         Identity {
             claims: Some(self.hook.host.profile()),
-            notes: [format!("on {host}, {how}")].into_iter().chain(self.notes.clone()).collect(),
+            notes: [format!("it was checked on {host}, {how}")]
+                .into_iter()
+                .chain(self.notes.clone())
+                .collect(),
             ..Identity::new(TargetKind::Hook, &self.hook.name, "")
         }
     }

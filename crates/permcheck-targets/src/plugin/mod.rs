@@ -119,7 +119,8 @@ impl PluginTarget {
             let faults = self.faults.borrow();
             let alike = faults.iter().filter(|(own, _)| *own == ran);
             let names: Vec<_> = alike.map(|(_, fault)| fault.to_string()).collect();
-            (!names.is_empty()).then(|| format!("{what} on: {}", names.join(", ")))
+            (!names.is_empty())
+                .then(|| format!("{what} after these faults of the backend: {}", names.join(", ")))
         };
         [(true, "the call runs"), (false, "the call is stopped")].into_iter().filter_map(note)
     }

@@ -9,7 +9,7 @@ use permcheck_targets::process::Scratch;
 
 use crate::{Verdict, held_policy, references, reporting, target};
 
-/// Run the corpus against a target; with none, against the built-in references
+/// Check a plugin, hook, service, evaluator or agent; with none named, test permcheck itself
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     target: target::Args,
 
-    /// Run only the cases whose id, or a requirement of which, matches (repeatable)
+    /// Run only the cases with a matching id or requirement, such as 'match.*' (repeatable)
     #[arg(long, global = true, value_name = "GLOB")]
     only: Vec<String>,
 

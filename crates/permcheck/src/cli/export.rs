@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{Verdict, check, output};
 
-/// Write the corpus as plain JSON, for a test suite in another language
+/// Write the cases as plain JSON, for a test suite in another language
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value_t = Profile::V1)]
     profile: Profile,
 
-    /// Write only the cases whose id, or a requirement of which, matches (repeatable)
+    /// Write only the cases with a matching id or requirement (repeatable)
     #[arg(long, value_name = "GLOB")]
     only: Vec<String>,
 

@@ -19,7 +19,7 @@ use tokio::net::{TcpListener, UnixListener};
 
 use crate::{Verdict, held_policy};
 
-/// Offer the reference: as an adapter on stdio, or as a gateway, daemon or hook command
+/// Run permcheck's own evaluator as an adapter on stdio, or as a gateway, daemon or hook command
 #[derive(clap::Args)]
 #[command(after_help = "\
 With PERMCHECK_TOKEN set, a request needs that token.
@@ -31,7 +31,7 @@ Examples:
   permcheck serve --hook --host codex --policy opencode.json")]
 #[command(group = clap::ArgGroup::new("transport"))]
 pub struct Args {
-    /// Be a gateway on this port. Only an address with a host is reachable from elsewhere
+    /// Be a gateway on this port. It listens on loopback unless you give HOST:PORT
     #[arg(long, group = "transport", value_name = "[HOST:]PORT", value_parser = address)]
     http: Option<SocketAddr>,
 
@@ -57,11 +57,11 @@ pub struct Args {
     )]
     policy: PathBuf,
 
-    /// [default: acp, line-json or claude-hook, by transport]
+    /// The format of requests [default: acp for --http, line-json for --socket, claude-hook for --hook]
     #[arg(long, requires = "transport", value_name = "NAME")]
     wire: Option<String>,
 
-    /// Read further wires from this file
+    /// Read further formats for --wire from this file
     #[arg(long, requires = "transport", value_name = "permcheck.toml")]
     config: Option<PathBuf>,
 
@@ -73,7 +73,8 @@ pub struct Args {
     #[arg(long, requires = "transport", value_name = "MILLISECONDS")]
     delay: Option<u32>,
 
-    /// [default: for an OpenCode config its release, else the one that `hello` asks for, else v1]
+    /// The behaviour to follow [default: for an OpenCode config, its release; else the one that
+    /// the `hello` request names; else v1]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 }

@@ -22,11 +22,12 @@ pub struct Args {
     #[arg(long, global = true, value_name = "permcheck.toml")]
     config: Option<PathBuf>,
 
-    /// Judge by this profile [default: the one that the target claims, else the documented one]
+    /// The behaviour to expect: v1 or v2 as documented, or a release such as opencode-1.19
+    /// [default: the one that the target claims, else the documented one]
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<Profile>,
 
-    /// A call that the guard or service must stop (repeatable)
+    /// A call that the guard or service must stop, such as 'bash:git push' (repeatable)
     #[arg(long, global = true, value_name = "TOOL:VALUE")]
     denies: Vec<Call>,
 
@@ -34,26 +35,27 @@ pub struct Args {
     #[arg(long, global = true, value_name = "TOOL:VALUE")]
     allows: Vec<Call>,
 
-    /// How a service, or the backend of a plugin or hook, is spoken to: acp, claude-hook, opa, authzen, line-json or your own
+    /// The format of requests to a service, or to the backend of a plugin or hook:
+    /// acp (Agentic Control Plane), claude-hook, opa, authzen, line-json or your own
     #[arg(long, global = true, value_name = "NAME")]
     wire: Option<String>,
 
-    /// Play in the real host every plugin or hook case that can be, not only the headline ones
+    /// Run every case of a plugin or hook in the real agent, and not only the main ones. This is slow
     #[arg(long, global = true)]
     real: bool,
 
-    /// Play no plugin or hook case in the real host
+    /// Run the cases of a plugin or hook only in a simulation of the agent
     #[arg(long, global = true, conflicts_with = "real")]
     simulated: bool,
 
-    /// Run hosts, plugins and hooks without isolation. Only for subjects that you trust
+    /// Run agents, plugins and hooks without isolation. Only for software that you trust
     #[arg(long, global = true)]
     no_sandbox: bool,
 }
 
 #[derive(Subcommand)]
 enum Kind {
-    /// A port or library, through an adapter that speaks JSON lines
+    /// A port of OpenCode's rules, through a program that answers JSON lines
     Evaluator {
         /// How long one answer may take [default: 5]
         #[arg(long, value_name = "SECONDS")]
@@ -67,16 +69,17 @@ enum Kind {
         #[arg(value_name = "NAME | PATH | npm:NAME@VERSION", value_parser = host_source)]
         source: Option<Source>,
     },
-    /// A plugin, in a simulated host and in the real one
+    /// An OpenCode plugin, in a simulation and in the real OpenCode
     Plugin {
         #[arg(value_name = "PATH | npm:NAME@VERSION")]
         source: Option<Source>,
 
-        /// What it promises: guard, govern or mcp-guard [default: guard]
+        /// The kind of plugin: guard (stops calls), govern (asks Agentic Control Plane) or mcp-guard
+        /// (keeps an allowlist of MCP servers) [default: guard]
         #[arg(long, value_name = "NAME")]
         contract: Option<Contract>,
 
-        /// Check it in this host only [default: the pinned releases]
+        /// Check it in this OpenCode only [default: the releases that permcheck is tested against]
         #[arg(long, value_name = "PATH | npm:NAME@VERSION")]
         host: Option<Source>,
     },
@@ -117,11 +120,11 @@ struct Service {
     #[arg(long, value_name = "NAME")]
     token_env: Option<String>,
 
-    /// After how long its clients give up [default: that of the wire or its host, else 2]
+    /// How long its clients wait for a reply [default: as the wire says, else 2]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<f64>,
 
-    /// The policy that the service already holds, from which calls are derived
+    /// The policy that the service already holds. Calls that reach each of its rules are checked
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 

@@ -26,7 +26,7 @@ use views::{Explanation, RuleList, View};
   echo '{"tool":"bash","args":{"command":"ls"}}' | permcheck eval --stdin --format json"#)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Args {
-    /// A call, by its tool and main argument
+    /// A call, by its tool and main argument, such as 'bash:git push'
     #[arg(value_name = "TOOL:VALUE", group = "input")]
     call: Option<Call>,
 
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, default_value = ".")]
     dir: PathBuf,
 
-    /// [default: the config's default agent]
+    /// The agent that makes the call [default: the config's default agent]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 
@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long, value_name = "TOOL:VALUE", conflicts_with = "rules")]
     after: Vec<Call>,
 
-    /// [default: that of your OpenCode]
+    /// The release to predict, such as opencode-2.2 [default: that of your OpenCode]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 

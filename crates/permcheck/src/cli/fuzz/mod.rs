@@ -22,7 +22,7 @@ use crate::{Verdict, held_policy, reporting, target};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
 
-/// Try a target on generated cases, and shrink what it gets wrong
+/// Check the same things with generated cases, and shrink each failure
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -45,15 +45,15 @@ pub struct Args {
     #[arg(long, global = true, value_name = "TIME", value_parser = duration)]
     time: Option<Duration>,
 
-    /// Save each find as a case in this folder
+    /// Save each failure as a case in this folder
     #[arg(long, global = true, value_name = "DIR", default_value = "permcheck-finds")]
     save: PathBuf,
 
-    /// Go on after a find, and list one for each cause
+    /// Go on after a failure, and list one for each cause
     #[arg(long, global = true)]
     keep_going: bool,
 
-    /// Play only this share of the seed's cases
+    /// Run only this part of the seed's cases, such as 2/4
     #[arg(long, global = true, value_name = "I/N", requires = "seed")]
     shard: Option<Shard>,
 

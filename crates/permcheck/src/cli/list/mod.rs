@@ -13,7 +13,7 @@ use crate::reporting::report;
 use crate::{Verdict, check, output};
 use listing::Listing;
 
-/// Show the requirements, the cases and the deviations
+/// Show the requirements, the cases, and where releases deviate from their documentation
 #[derive(clap::Args)]
 pub struct Args {
     /// Show only this table

@@ -16,25 +16,25 @@ Examples:
   permcheck diff <(git show main:opencode.json) opencode.json --format markdown
   permcheck diff . . --new-profile opencode-2.2")]
 pub struct Args {
-    /// A folder, for every layer that OpenCode would read there; or one config or agent file
+    /// The old config: a folder, for all that OpenCode would read there; or one config or agent file
     old: PathBuf,
 
-    /// Likewise
+    /// The new config, in the same way
     new: PathBuf,
 
     /// Compare only this agent [default: all that call tools]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
 
-    /// For both sides [default: that of your OpenCode]
+    /// The release to predict on both sides, such as opencode-2.2 [default: that of your OpenCode]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 
-    /// For OLD alone
+    /// The release to predict for OLD alone
     #[arg(long, value_name = "NAME")]
     old_profile: Option<Profile>,
 
-    /// For NEW alone
+    /// The release to predict for NEW alone
     #[arg(long, value_name = "NAME")]
     new_profile: Option<Profile>,
 

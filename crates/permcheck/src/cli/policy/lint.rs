@@ -20,12 +20,12 @@ Examples:
 
 A comment `permcheck-ignore CODE` on a line, or above it, silences that finding.")]
 pub struct Args {
-    /// A folder, for every layer that OpenCode would read there; or one config or agent file.
+    /// A folder, for all the config that OpenCode would read there; or one config or agent file.
     /// Each of several is read by itself
     #[arg(value_name = "DIR | FILE", default_value = ".")]
     paths: Vec<PathBuf>,
 
-    /// [default: that of your OpenCode]
+    /// The release to predict, such as opencode-2.2 [default: that of your OpenCode]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 

@@ -43,11 +43,11 @@ pub struct Args {
     #[arg(long, value_name = "PATH | npm:NAME@VERSION")]
     host: Option<Option<Source>>,
 
-    /// Run the host without isolation
+    /// Run that OpenCode without isolation
     #[arg(long, requires = "host")]
     no_sandbox: bool,
 
-    /// [default: that of your OpenCode, or of --host]
+    /// The release to predict, such as opencode-2.2 [default: that of your OpenCode, or of --host]
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
 

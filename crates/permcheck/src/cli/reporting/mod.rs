@@ -17,11 +17,11 @@ pub struct Args {
     #[command(flatten)]
     presentation: Presentation,
 
-    /// Count the failures that this file lists as `known`. A stale entry fails the run
+    /// Accept the failures that this file lists. An entry that no longer fails makes the run fail
     #[arg(long, global = true, value_name = "FILE", value_parser = read_with(Baseline::load))]
     baseline: Option<Box<Baseline>>,
 
-    /// Accept the failures of this run, by writing them to this baseline
+    /// Accept the failures of this run, by writing them to this file, for --baseline
     #[arg(long, global = true, value_name = "FILE", conflicts_with = "baseline")]
     #[arg(value_parser = read_with(Baseline::load_or_new))]
     write_baseline: Option<Box<Baseline>>,
@@ -67,7 +67,7 @@ struct Presentation {
     #[arg(long, global = true)]
     strict: bool,
 
-    /// List every case that did not pass, with its timeline, and not only the causes
+    /// List every case that did not pass, with its hooks and requests, and not only the causes
     #[arg(long, short, global = true)]
     verbose: bool,
 
