@@ -315,7 +315,7 @@ fn a_failure_comes_with_the_rules_that_match() {
 #[test]
 fn a_failure_comes_with_its_files_and_the_steps_that_it_depends_on() {
     let step = "{ call = 'bash:a', reply = 'always', expect = 'deny' },";
-    let setup = "files = { empty = '', one = 'a', two = \"a\\nb\" }\ngit = false\ncwd = 'src'\nauto = true\nplugin.inspect = true";
+    let setup = "files = { empty = '', one = 'a', two = \"a\\nb\" }\ngit = false\ncwd = 'src'\nauto = true\nplugin = { inspect = true, fail-mode = 'closed' }";
     let (lines, because) = given(&format!("{setup}\nsteps = [{step}]"), 1);
     let wanted = [
         "empty",
@@ -325,7 +325,7 @@ fn a_failure_comes_with_its_files_and_the_steps_that_it_depends_on() {
         "  b",
         "no git repository",
         "started in src",
-        r#"plugin: {"inspect":true}"#,
+        "it is set to fail closed",
         "--auto",
     ];
     assert_eq!((lines, because), (wanted.map(String::from).into(), None));
