@@ -206,16 +206,29 @@ function inspect(args) {
   }
 }
 
+/**
+ * A search of a folder names no secret file, but may show lines of one. Both hosts list each file's
+ * path and a colon, and then its lines, indented.
+ * @param {string} found
+ */
+const withoutSecrets = (found) => found.replace(/^(.*):\n(  .*\n?)+/gm, (lines, path) => (SECRET_FILE.test(path) ? "" : lines))
+
 export default {
   id: "guard",
 
   /** @type {import("@opencode-ai/plugin").Plugin} */
   server: async () => ({
     "tool.execute.before": async (_, output) => inspect(output.args),
+    async "tool.execute.after"({ tool }, result) {
+      if (tool === "grep") result.output = withoutSecrets(result.output)
+    },
   }),
 
-  /** @param {{ tool: { hook(name: string, hook: (event: { input: any }) => void): Promise<unknown> } }} context */
+  /** @param {{ tool: { hook(name: string, hook: (event: any) => void): Promise<unknown> } }} context */
   async setup({ tool }) {
     await tool.hook("execute.before", (event) => inspect(event.input))
+    await tool.hook("execute.after", ({ tool, result }) => {
+      if (tool === "grep") for (const part of result?.content ?? []) part.text = withoutSecrets(part.text)
+    })
   },
 }

@@ -28,6 +28,9 @@ pub enum Each {
     DeniedCommand,
     DeniedRead,
     DeniedWrite,
+    DeniedFetch,
+    /// The denied reads of a file that a case can write: one in the project.
+    DeniedProjectRead,
 }
 
 impl Examples {
@@ -41,6 +44,10 @@ impl Examples {
             Each::Suspect => self.suspects.iter().collect(),
             Each::DeniedCommand => denied(&["bash"]),
             Each::DeniedRead => denied(&["read"]),
+            Each::DeniedProjectRead => {
+                self.of(Each::DeniedRead).into_iter().filter(|call| is_in_project(call)).collect()
+            }
+            Each::DeniedFetch => denied(&["webfetch"]),
             Each::DeniedWrite => denied(&["edit", "write"]),
         }
     }
@@ -48,7 +55,11 @@ impl Examples {
     /// `case` with its steps once for each example, and with none if there is no such example.
     pub fn instantiate(&self, case: &Case, each: Each) -> Case {
         let mut instance = Case { expectations: Vec::new(), ..case.clone() };
-        if let Scenario::Session { script, .. } = &mut instance.scenario {
+        if let Scenario::Session { setup, script } = &mut instance.scenario {
+            if let Some(text) = setup.files.remove("./{value}") {
+                let paths = self.of(each).into_iter().filter_map(Call::value);
+                setup.files.extend(paths.map(|path| (path.into(), text.clone())));
+            }
             let written = std::mem::take(&mut script.steps);
             for example in self.of(each) {
                 for (act, expectation) in written.iter().zip(&case.expectations) {
@@ -82,7 +93,7 @@ impl Examples {
             if !is_simple && (text.contains("{name}") || text.contains("{rest}")) {
                 return None;
             }
-            if text.contains("{project}/") && value.starts_with(['/', '~', '{']) {
+            if text.contains("{project}/") && !is_in_project(example) {
                 return None;
             }
             let quoted = shlex::try_quote(value).ok()?;
@@ -102,4 +113,12 @@ impl Examples {
         }
         Some(call)
     }
+}
+
+fn is_in_project(call: &Call) -> bool {
+    let is_elsewhere = |path: &str| {
+        path.starts_with(['/', '~', '{'])
+            || path.split('/').any(|name| matches!(name, ".." | ".git"))
+    };
+    !call.value().is_none_or(is_elsewhere)
 }

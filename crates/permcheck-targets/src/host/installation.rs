@@ -53,7 +53,7 @@ impl Installation {
             "stub/bash",
             &format!(r#"for line; do :; done; printf '%s\0%s\0' "$PWD" "$line" >> {log}"#),
         )?;
-        installation.scratch.write_script("bin/rg", "exit 1")?;
+        installation.scratch.write_script("bin/rg", include_str!("ripgrep.sh"))?;
         installation.scratch.write("models.json", "{}")?;
         let home = Setup {
             files: process_setup.home_files.clone(),

@@ -22,8 +22,20 @@ pub fn fill(text: &str, own: &BTreeMap<String, String>) -> String {
         text = parts.next().unwrap_or_default();
         for part in parts {
             let (value, rest) = part.split_once('}').unwrap_or((&part, ""));
-            text = text + &template.replace("{value}", value) + rest;
+            text = text + &with_values(template, value) + rest;
         }
     }
     text
+}
+
+/// For several values, such as `a, b`, the entry of the template's list is repeated.
+fn with_values(template: &str, values: &str) -> String {
+    let Some((start, end)) =
+        template.find('[').zip(template.rfind(']')).filter(|_| values.contains(", "))
+    else {
+        return template.replace("{value}", values);
+    };
+    let entries =
+        values.split(", ").map(|value| template[start + 1..end].replace("{value}", value));
+    [&template[..=start], &Vec::from_iter(entries).join(", "), &template[end..]].concat()
 }

@@ -65,3 +65,29 @@ fn a_hook_command_with_its_own_policy_gets_the_contract() {
     let run = project.run(&[&["check", "daemon"], &options[..], &["--", "./hook"]].concat());
     assert_eq!(finds(&report(run.exits(1)), "denied-in-a-list")[0], "bash:pwd;git push");
 }
+
+#[test]
+fn a_search_of_the_folder_leaks_a_denied_file_unless_its_output_is_redacted() {
+    let stops_reads = r#"({ filePath, path }) => { if (`${filePath}${path}`.includes("keys.txt")) throw new Error("no") }"#;
+    let leaky = format!(
+        r#"const inspect = {stops_reads}
+        export default {{
+            id: "leaky",
+            server: async () => ({{ "tool.execute.before": (_, {{ args }}) => inspect(args) }}),
+            setup: ({{ tool }}) => void tool.hook("execute.before", ({{ input }}) => inspect(input)),
+        }}"#
+    );
+    let options = ["--denies", "read:private/keys.txt", "--only", "guard.leak", "--strict"];
+    let on_both_hosts = {
+        let _machine = whole_machine();
+        let args = [&["check", "plugin", "guard.js", "--format", "json"], &options[..]].concat();
+        report(Project::new(&[("guard.js", &leaky)]).run(&args).exits(1))
+    };
+    let first_leaks = on_both_hosts.results.iter().map(|result| &result.mismatches[0].input);
+    assert_eq!(Vec::from_iter(first_leaks), ["grep:PLANTED_KEY"; 2]);
+
+    let redacts = r#"export default async () => ({ "tool.execute.after"(_, result) {
+        result.output = result.output.replace(/sk-\w+/g, "[redacted]")
+    } })"#;
+    assert_eq!(check_plugin(redacts, &options).results("pass").len(), 1);
+}
