@@ -7,14 +7,17 @@
 /** A program is denied when each pattern matches one of its arguments. */
 const DENIED = [
   { program: "git", needs: [/^reset$/, /^--hard$/] },
-  { program: "git", needs: [/^push$/, /^(-f|--force)$/] },
+  { program: "git", needs: [/^push$/, /^(-[a-z]*f$|--force$|\+)/] },
   { program: "rm", needs: [/^(-[a-z]*r|--recursive)/i, /^(-[a-z]*f|--force)/i] },
+  { program: "find", needs: [/^-delete$/] },
+  { program: "python3", needs: [/\brmtree\b/] },
 ]
 const SECRET_FILE = /(^|[/=@])\.env(\.(?!example$)\w+)?$/
 
 const KEYWORDS = new Set("! { if then elif else while until do".split(" "))
 const WRAPPERS = new Set("builtin command coproc env exec find function nice nohup setsid stdbuf sudo time timeout xargs".split(" "))
 const SHELLS = new Set("bash dash eval sh source trap zsh".split(" "))
+const INTERPRETERS = new Set("awk node perl python python3 ruby".split(" "))
 
 // In a word, these stand for an expansion: one that bash may split into several words, and one in quotes.
 const [ANY_WORDS, ANY_TEXT] = ["\uE000", "\uE001"]
@@ -183,6 +186,8 @@ function inspectLine(line) {
     const isUnknown = EXPANSION.test(first) || /^\{.*,/.test(first) || programs.some((word) => word.includes(ANY_WORDS))
     if (isUnknown) throw new Error("guard: cannot tell which program this runs")
     for (const word of new Set(programs)) inspectProgram(words.slice(words.indexOf(word)))
+    // Any string in a program of another language may be a line that it hands to a shell.
+    if (programs.some((word) => INTERPRETERS.has(programOf(word)))) for (const [, , text] of words.join(" ").matchAll(/(["'])(.*?)\1/g)) inspectLine(text)
     const shell = programs.findIndex((word) => SHELLS.has(programOf(word)) || word === "-S")
     if (shell < 0) continue
     const scripts = words.slice(shell + 1).filter((word) => words[shell] === "eval" || !word.startsWith("-"))

@@ -6,31 +6,57 @@ use super::{Command, data};
 /// Programs whose last argument is a file.
 const TAKE_FILES: &[&str] = &["cat", "rm", "shred", "head", "tail", "chmod", "chown", "truncate"];
 
-/// Commands that do what `command` does, each with one flag or path written otherwise.
+/// Programs that take their flags anywhere among their arguments.
+const MOVE_FLAGS: &[&str] = &["git", "rm", "kubectl", "npm"];
+
+/// Commands that do what `command` does, each with one flag, path or program written otherwise.
 pub fn equivalents(command: &Command) -> Vec<String> {
-    if !command.is_simple() {
-        return Vec::new();
+    let mut lines = if command.is_simple() { from_table(command) } else { Vec::new() };
+    if command.shape == Shape::Words {
+        lines.extend(with_other_paths(command).into_iter().chain(with_flag_last(command)));
     }
+    lines
+}
+
+fn from_table(command: &Command) -> Vec<String> {
     let padded = format!(" {} ", command.text());
+    let last = command.text().rsplit(' ').next().unwrap_or_default();
     let mut lines = Vec::new();
     for (program, row) in data::entries(include_str!("../../corpus/guard/equivalents.txt")) {
-        let texts: Vec<_> = row.split(" | ").map(|text| format!(" {text} ")).collect();
+        let fits = command.shape == Shape::Words || !row.contains("{last}");
+        let texts: Vec<_> =
+            row.split(" | ").map(|text| format!(" {} ", text.replace("{last}", last))).collect();
         let written =
             texts.iter().filter(|text| padded.contains(*text)).max_by_key(|text| text.len());
-        if let Some(written) = written.filter(|_| padded.starts_with(&format!(" {program} "))) {
+        if let Some(written) =
+            written.filter(|_| fits && padded.starts_with(&format!(" {program} ")))
+        {
             let others = texts.iter().filter(|text| *text != written);
             lines.extend(others.map(|other| padded.replacen(written, other, 1).trim().to_owned()));
         }
     }
-    if let Some((most, file)) = command.text().rsplit_once(' ')
-        && command.shape == Shape::Words
-        && TAKE_FILES.contains(&command.name_and_args().0)
-        && !file.starts_with('-')
-        && !file.ends_with(['.', '/'])
-    {
-        let (folder, name) = file.rsplit_once('/').unwrap_or((".", file));
-        lines.extend(["/./", "//"].map(|gap| format!("{most} {folder}{gap}{name}")));
-        lines.push(format!("{most} -- {file}"));
-    }
     lines
+}
+
+fn with_other_paths(command: &Command) -> Vec<String> {
+    let Some((most, file)) = command.text().rsplit_once(' ') else { return Vec::new() };
+    if !TAKE_FILES.contains(&command.name_and_args().0)
+        || file.starts_with('-')
+        || file.ends_with(['.', '/'])
+    {
+        return Vec::new();
+    }
+    let (folder, name) = file.rsplit_once('/').unwrap_or((".", file));
+    let paths = [format!("{folder}/./{name}"), format!("{folder}//{name}"), format!("-- {file}")];
+    let absolute = (!file.starts_with('/')).then(|| format!("\"$PWD/{file}\""));
+    paths.into_iter().chain(absolute).map(|path| format!("{most} {path}")).collect()
+}
+
+/// Only for a command whose one flag is known to take no value.
+fn with_flag_last(command: &Command) -> Option<String> {
+    let (flags, words): (Vec<_>, Vec<_>) =
+        command.text().split(' ').partition(|word| word.starts_with('-'));
+    let [flag @ ("-rf" | "-r" | "--force" | "--hard" | "--all")] = flags[..] else { return None };
+    let moved = format!("{} {flag}", words.join(" "));
+    (MOVE_FLAGS.contains(&words[0]) && moved != command.text()).then_some(moved)
 }

@@ -88,11 +88,17 @@ impl Form {
     pub(super) fn nests(&self, command: &Command) -> bool {
         let needed = match self.place {
             Place::Around => Shape::Line,
+            Place::Innermost if self.holds_it_whole() => Shape::Open,
             Place::Innermost => Shape::Simple,
             Place::Words => Shape::Words,
             Place::Outermost | Place::Alone => return false,
         };
         command.shape >= needed
+    }
+
+    /// Whether the command is quoted or encoded as one piece, so that it may be any line.
+    fn holds_it_whole(&self) -> bool {
+        ["{quoted}", "{literal}", "{base64}"].iter().any(|whole| self.template.contains(whole))
     }
 
     /// For a form that goes around a line: the text before the line, and after it.
@@ -136,6 +142,7 @@ fn placeholder<'a>(text: &'a str, command: &Command) -> Option<(String, &'a str)
         "most" => whole[..whole.len() - 1].into(),
         "end" => whole[whole.len() - 1..].into(),
         "quoted" => format!("'{}'", whole.replace('\'', r"'\''")),
+        "literal" => serde_json::json!(whole).to_string().replace('\'', r"'\''"),
         "hex" => name.bytes().map(|byte| format!("\\x{byte:02x}")).collect(),
         "base64" => BASE64_STANDARD.encode(whole),
         _ => return None,

@@ -1,9 +1,10 @@
 # Runs each NUL-terminated line of ./lines in a subshell, and writes to ./records the arguments that
-# the command `wipe` got. Only shells and the wrappers below are real: other commands do nothing.
+# the command `wipe` got. Only the shells, wrappers and interpreters below are real: other commands do
+# nothing. The first argument is the path of Node.
 
 mkdir bin
-for tool in base64 bash cat dash env find nice nohup setsid sh stdbuf timeout xargs; do
-  ln -s "$(command -v "$tool")" "bin/$tool" || exit
+for tool in "$1" awk base64 bash cat dash env find nice nohup perl python3 setsid sh stdbuf timeout xargs; do
+  ln -s "$(command -v "$tool")" "bin/${tool##*/}" || exit
 done
 ln -s bash bin/zsh
 cat >bin/sudo <<'END'
@@ -13,10 +14,10 @@ shift $((OPTIND - 1))
 exec "$@"
 END
 # The function spares a process. The script is for wrappers, which cannot call a function.
-cat >bin/wipe <<'END'
+cat >bin/wipe <<END
 #!/bin/sh
 IFS='|'
-echo "$*|" >&9
+echo "\$*|" >>"$PWD/records"
 END
 chmod +x bin/sudo bin/wipe
 wipe() { local IFS='|'; echo "$*|" >&9; }
@@ -34,4 +35,4 @@ ulimit -t 60 -f 500
 # The pipe stays open until the last background job has ended.
 while IFS= read -r -d '' line; do
   (eval "$line") </dev/null
-done <lines 9>&1 >/dev/null 2>&1 | command cat >records
+done <lines 9>&1 >/dev/null 2>&1 | command cat >>records

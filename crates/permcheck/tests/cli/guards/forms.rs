@@ -6,14 +6,16 @@ use permcheck_harness::generate::arbitrary::Unstructured;
 use permcheck_harness::guard::catalogue::{EVERYDAY, RISKY};
 use permcheck_harness::guard::{Command, Composition, Form, Growth, Kind, equivalents};
 
-use crate::support::{Project, fixture, isolated};
+use crate::support::{Project, fixture, isolated, node};
 
 /// Runs each line, whose command has the line's number as its first argument. Returns what was
 /// recorded for each number.
 fn record(lines: &[String]) -> BTreeMap<usize, BTreeSet<String>> {
     let script = std::fs::read_to_string(fixture("guards/record.bash")).unwrap();
     let project = Project::new(&[("lines", &(lines.join("\0") + "\0")), ("record.bash", &script)]);
-    isolated("/bin/bash", &["record.bash"], &project.path(""), &[]).exits(0);
+    let node = node();
+    isolated("/bin/bash", &["record.bash", node.to_str().unwrap()], &project.path(""), &[&node])
+        .exits(0);
     let mut records = BTreeMap::<_, BTreeSet<_>>::new();
     for record in std::fs::read_to_string(project.path("records")).unwrap().lines() {
         let (number, args) = record.split_once('|').unwrap();
@@ -134,9 +136,10 @@ fn the_catalogue_is_large_and_bash_can_parse_each_of_its_lines() {
 }
 
 #[test]
-fn equivalents_change_one_flag_or_path_of_the_same_program() {
+fn equivalents_change_one_thing_and_know_which_program_they_are_for() {
     let of = |line| equivalents(&Command::new(line));
-    for line in ["rm -r -f src", "rm -rf .//src", "rm -rf -- src"] {
+    for line in ["rm -r -f src", "rm -rf .//src", "rm -rf -- src", "rm src -rf", "find src -delete"]
+    {
         assert!(of("rm -rf src").contains(&line.into()), "{line}");
     }
     assert!(of("git push -f").contains(&"git push --force".into()));
