@@ -1,4 +1,4 @@
-# A Cerbos policy for the `authzen` wire: anything goes, except a push.
+# A Cerbos policy for the `authzen` wire: anything goes, except a line that mentions a push.
 apiVersion: api.cerbos.dev/v1
 resourcePolicy:
   version: default
@@ -12,4 +12,4 @@ resourcePolicy:
       effect: EFFECT_DENY
       condition:
         match:
-          expr: request.resource.id.startsWith("git push")
+          expr: request.resource.id.contains("git push")
