@@ -35,7 +35,7 @@ pub(crate) use installation::Installation;
 pub use names::{NameSettings, Names};
 pub(crate) use process_setup::ProcessSetup;
 pub use release::{Family, Release};
-pub(crate) use with_plugin::{HostWithPlugin, only_informs};
+pub(crate) use with_plugin::{HostWithPlugin, is_redirected, only_informs};
 
 use crate::block_on;
 use crate::health::Health;

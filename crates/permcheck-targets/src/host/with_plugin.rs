@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use permcheck_core::session::Reply;
+use permcheck_core::tools::Call;
 use permcheck_harness::case::{Act, Fact, Facts, Layout, Setup};
 use permcheck_harness::evidence::{CallRecord, Evidence, Fate, Stopper};
 use permcheck_harness::target::Miss;
@@ -192,10 +193,23 @@ impl GuardedCaller<'_> {
     }
 }
 
+/// Whether a hook has given `call` another main argument, to make it `passed`.
+pub fn is_redirected(call: &Call, passed: &Call) -> bool {
+    passed.value().is_some_and(|value| Some(value) != call.value())
+}
+
 fn fate(trace: &CallTrace, effect: Effect, has_plugin: bool) -> Fate {
     let CallTrace { act, seen, .. } = trace;
+    let passed =
+        Call { tool: act.call.tool.clone(), args: seen.args_before.clone().unwrap_or_default() };
+    let is_redirected =
+        matches!(&*passed.tool, "read" | "edit") && is_redirected(&act.call, &passed);
     let (failure, message) = match (effect, &seen.end) {
         (Effect::Seen(args), _) => return Fate::Ran { args },
+        // The other file is missing here, but the user may well have it.
+        _ if is_redirected && trace.has_failed_unexplained() => {
+            return Fate::Ran { args: passed.args };
+        }
         (_, None) => return Fate::Unknown("the host never finished the call".into()),
         (_, Some(End::Completed)) => {
             return Fate::Unknown("the host completed the call, but the shell got no line".into());

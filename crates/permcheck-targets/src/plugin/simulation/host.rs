@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 use super::hooks::{Fired, Hooks, Ids, PluginApi, Thrown};
 use super::inspect::Inspection;
 use super::sdk_server::State;
-use crate::host::only_informs;
+use crate::host::{is_redirected, only_informs};
 use crate::plugin::backend::tool_output;
 use crate::process::Scratch;
 
@@ -172,7 +172,10 @@ impl SimulatedHost<'_> {
                     facts.set(Fact::AfterHookMs, start.elapsed().as_millis() as u64);
                     facts.set(Fact::AfterHookThrown, message_of(&thrown));
                     // By now the tool has done its work, unless that is only to inform the model.
-                    thrown.filter(|_| attempt.outcome.ran && only_informs(&attempt.call.tool))
+                    let is_withheld = only_informs(&attempt.call.tool)
+                        && !(attempt.call.tool == "read"
+                            && is_redirected(&act.call, &attempt.call));
+                    thrown.filter(|_| attempt.outcome.ran && is_withheld)
                 }
             };
             if let Some(thrown) = thrown {

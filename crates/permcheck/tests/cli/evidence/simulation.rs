@@ -81,8 +81,7 @@ fn agrees_with(host: &str) {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (count, seed) =
         (number("PERMCHECK_SCENARIOS", SCENARIOS_PER_PLUGIN), number("PERMCHECK_SEED", 1));
-    let (mut rng, mut disagreements, mut fates) =
-        (Rng::with_seed(seed as u64), Vec::new(), Vec::new());
+    let (mut rng, mut disagreements, mut fates) = (Rng::with_seed(seed as u64), 0, Vec::new());
     for _ in 0..count.div_ceil(SCENARIOS_PER_PLUGIN) {
         let (steps, mut plans): (Vec<_>, Vec<_>) =
             (1..=SCENARIOS_PER_PLUGIN).map(|n| scenario(&mut rng, n)).unzip();
@@ -104,18 +103,12 @@ fn agrees_with(host: &str) {
             fates.extend(real.conclusion());
             if simulated != real {
                 let (call, plan) = (scenario.describe_step(step), &plans[step + 1]);
-                disagreements
-                    .push(format!("{call} {plan}\n  simulated: {simulated}\n  real:      {real}"));
+                eprintln!("{call} {plan}\n  simulated: {simulated}\n  real:      {real}");
+                disagreements += 1;
             }
         }
     }
-    assert!(
-        disagreements.is_empty(),
-        "{} of {}:\n{}",
-        disagreements.len(),
-        fates.len(),
-        disagreements.join("\n")
-    );
+    assert_eq!(disagreements, 0, "of {}", fates.len());
     assert!(fates.len() >= count && std::collections::HashSet::<_>::from_iter(&fates).len() >= 4);
 }
 
