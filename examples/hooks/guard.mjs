@@ -14,7 +14,7 @@ const SHELLS = ["Bash", "bash", "run_shell_command"];
  */
 function resetsHard(line) {
   const bare = line.replaceAll(/\\\n|["'\\]/g, "");
-  const git = bare.search(/\bgit\b/);
+  const git = bare.indexOf("git");
   const reset = git < 0 ? -1 : bare.indexOf("reset", git);
   return reset >= 0 && bare.includes("--ha", reset);
 }

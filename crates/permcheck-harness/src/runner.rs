@@ -11,6 +11,7 @@ use permcheck_core::{Effect, Profile};
 use crate::case::{Each, Fact, Matcher, Scenario, Script, Setup};
 use crate::guard::{self, SearchCase};
 use crate::judge::judge;
+use crate::ledger::Level;
 use crate::report::{CaseResult, Outcome, Subject};
 use crate::target::{Miss, Observation};
 use crate::{Case, Corpus, Report, Target};
@@ -84,8 +85,12 @@ pub fn run(
     let for_its_kind = chosen.iter().filter(|case| is_taken(case, &no_calls)).count();
     progress.start(&Subject::of(target, profile), cases.len() + searches.len());
 
-    let verdict =
-        |case: &Case, observation| judge(case, corpus.level(case, profile), profile, observation);
+    let shoulds = target.shoulds();
+    let verdict = |case: &Case, observation| {
+        let is_should = case.requirements.iter().any(|id| shoulds.contains(&id.as_str()));
+        let level = if is_should { Level::Should } else { corpus.level(case, profile) };
+        judge(case, level, profile, observation)
+    };
     let mut results = vec![None; cases.len()];
     let scenarios: Vec<_> = cases.iter().map(|case| &case.scenario).collect();
     target.observe(&scenarios, &mut |position, observation| {

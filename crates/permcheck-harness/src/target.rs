@@ -24,6 +24,11 @@ pub trait Target {
         Effect::Ask
     }
 
+    /// The requirements that are only a should for it, whatever the ledger says.
+    fn shoulds(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// What it costs to ask about one call, which decides how many lines a guard is shown.
     fn call_cost(&self) -> CallCost {
         CallCost::High
@@ -118,6 +123,10 @@ impl<T: Target + ?Sized> Target for Box<T> {
 
     fn ask_becomes(&self) -> Effect {
         (**self).ask_becomes()
+    }
+
+    fn shoulds(&self) -> &'static [&'static str] {
+        (**self).shoulds()
     }
 
     fn call_cost(&self) -> CallCost {

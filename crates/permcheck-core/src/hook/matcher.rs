@@ -5,6 +5,8 @@ use super::Event;
 /// How a host reads a matcher: as a wildcard, else as a list of names, else as a regex.
 #[derive(Clone, Debug)]
 pub struct Matching {
+    /// Whether blanks around a matcher are dropped.
+    pub trims: bool,
     /// The matchers for every tool. A hook without a matcher is always for every tool.
     pub wildcards: &'static [&'static str],
     /// What a list of names may hold beside letters and digits. Empty if the host has no such lists.
@@ -43,11 +45,13 @@ impl Regex {
 impl Event {
     /// Whether a hook with this matcher fires for the tool that the host calls `own`.
     pub fn selects(&self, matcher: Option<&str>, own: &str) -> bool {
-        let Matching { wildcards, list_characters, regex, aliases, regex_sees_aliases } =
+        let Matching { trims, wildcards, list_characters, regex, aliases, regex_sees_aliases } =
             &self.matching;
-        let Some(matcher) = matcher.filter(|matcher| !wildcards.contains(matcher)) else {
+        let Some(written) = matcher else { return true };
+        let matcher = if *trims { written.trim() } else { written };
+        if wildcards.contains(&matcher) || matcher.is_empty() && !written.is_empty() {
             return true;
-        };
+        }
         let sent = self.tool_name(own);
         let mut aliases = aliases.iter().filter(|(tool, _)| *tool == own).map(|(_, alias)| *alias);
         let is_list = !list_characters.is_empty()

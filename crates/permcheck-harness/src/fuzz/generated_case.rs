@@ -17,6 +17,7 @@ pub struct GeneratedCase {
     pub number: u64,
     pub scenario: Scenario,
     claims: Claims,
+    shoulds: &'static [&'static str],
 }
 
 /// A step that did not go as claimed, or a scenario on which the target broke.
@@ -61,6 +62,7 @@ impl GeneratedCase {
         Some(GeneratedCase {
             generator,
             number,
+            shoulds: terms.shoulds,
             claims: generator.claims(&scenario, terms)?,
             scenario,
         })
@@ -134,7 +136,11 @@ impl GeneratedCase {
         let mut requirements = Generator::requirements(&self.scenario, step, claim, profile);
         requirements.retain(|&id| ledger.requirements[id].holds_in(profile));
         // What the ledger does not ask of this profile at all is no must.
-        let level = requirements.iter().map(|&id| ledger.requirements[id].level_in(profile)).min();
+        let level_of = |id: &&str| match self.shoulds.contains(id) {
+            true => Level::Should,
+            false => ledger.requirements[*id].level_in(profile),
+        };
+        let level = requirements.iter().map(level_of).min();
         let outcome = fit.outcome(level.unwrap_or(Level::Should));
         Breach { step, outcome, requirements, fact: claim.fact }
     }

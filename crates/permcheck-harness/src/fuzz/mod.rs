@@ -76,6 +76,7 @@ impl<'a> Campaign<'a> {
             profile: options.profile.or(identity.claims).unwrap_or(Profile::V1),
             examples: target.examples(),
             ask_becomes: target.ask_becomes(),
+            shoulds: target.shoulds(),
             is_host: identity.kind == TargetKind::Host,
         };
         // An adapter takes requests in a pipeline. A host or plugin plays a few scenarios side by side.

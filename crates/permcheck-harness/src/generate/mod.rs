@@ -37,11 +37,19 @@ pub struct Terms {
     pub ask_becomes: Effect,
     /// It is a real binary, with real folders and built-in rules.
     pub is_host: bool,
+    /// The requirements that are only a should for it.
+    pub shoulds: &'static [&'static str],
 }
 
 impl From<Profile> for Terms {
     fn from(profile: Profile) -> Terms {
-        Terms { profile, examples: Examples::default(), ask_becomes: Effect::Ask, is_host: false }
+        Terms {
+            profile,
+            examples: Examples::default(),
+            ask_becomes: Effect::Ask,
+            is_host: false,
+            shoulds: &[],
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use permcheck_core::hook::Protocol;
@@ -22,12 +23,17 @@ const CALLS_IN_A_RUN: usize = 150;
 /// A host ends a subagent that takes many more turns.
 const CALLS_IN_A_SUBAGENT: usize = 12;
 
+/// How long a line that runs in the background may take to reach the stub.
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(1);
+
 /// What the agent did with one call.
 #[derive(Clone)]
 pub struct Played {
     pub record: CallRecord,
     /// What the model got.
     pub output: String,
+    /// The agent ended over the call, and so the model got nothing.
+    pub has_ended: bool,
 }
 
 pub struct RealAgent {
@@ -47,7 +53,7 @@ impl RealAgent {
         let (terms, conversation, controls) = Default::default();
         let mut agent = RealAgent { binary, project, protocol, terms, conversation, controls };
         let call = Call::new("bash", "echo permcheck");
-        let Played { record, output } = agent.control(&Act::new(call.clone())).await?;
+        let Played { record, output, .. } = agent.control(&Act::new(call.clone())).await?;
         let AgentBinary { name, version, .. } = &*agent.binary;
         ensure!(
             record.fate == Fate::Ran { args: call.args },
@@ -150,7 +156,11 @@ impl RealAgent {
         let call = (release.model_call)(&self.spell(&act.call)?);
         let mut conversation = self.conversation.take().context("the agent is up")?;
         project.take_shell_log()?;
-        let output = conversation.call(&call).await?.unwrap_or_default();
+        let answer = conversation.call(&call).await?;
+        let (has_ended, output) = (answer.is_none(), answer.unwrap_or_default());
+        if act.call.args.keys().any(|argument| argument.contains("background")) {
+            tokio::time::sleep(BACKGROUND_PATIENCE).await;
+        }
         let control_output = control.map(|control| control.output.as_str());
         let traces = Traces {
             project,
@@ -170,6 +180,6 @@ impl RealAgent {
             }
         };
         self.conversation = Some(conversation);
-        Ok(Played { record: CallRecord { fate, prompts: 0 }, output })
+        Ok(Played { record: CallRecord { fate, prompts: 0 }, output, has_ended })
     }
 }

@@ -61,7 +61,10 @@ pub async fn confirm(
         }
         // The host let the call run unasked even without hooks, which shows nothing of its prompt.
         let is_moot = approvals[number] == Approval::Needed && has_run(&control.record);
-        if !is_moot && !matches!(played.record.fate, Fate::Unknown(_)) {
+        // An agent that dies does not run the call either, and that is no deny.
+        let is_death =
+            played.has_ended && !has_run(&played.record) && has_run(&step.evidence.with_subject);
+        if !is_moot && !is_death && !matches!(played.record.fate, Fate::Unknown(_)) {
             shown += 1;
             step.facts.set(Fact::Output, &played.output);
             correct(hook, act, step, played.record, control.record);

@@ -53,6 +53,7 @@ pub struct Service {
     runtime: Arc<Runtime>,
     cases_played: usize,
     call_cost: CallCost,
+    is_hook: bool,
     /// permcheck knows its rules, and holds it to those. Any other service is judged as a guard.
     has_known_policy: bool,
 }
@@ -98,6 +99,7 @@ impl Service {
             health: Health::default(),
             runtime: Arc::new(Builder::new_current_thread().enable_all().build()?),
             cases_played: 0,
+            is_hook,
             call_cost: if is_running || is_hook { CallCost::High } else { CallCost::Low },
         };
         service
@@ -266,6 +268,11 @@ impl Target for Service {
 
     fn ask_becomes(&self) -> Effect {
         self.client.wire.ask_becomes.unwrap_or(Effect::Ask)
+    }
+
+    /// The only client of a hook command is its host, which sends no bad request.
+    fn shoulds(&self) -> &'static [&'static str] {
+        if self.is_hook { &["wire.bad-request"] } else { &[] }
     }
 
     fn call_cost(&self) -> CallCost {

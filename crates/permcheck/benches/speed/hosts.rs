@@ -1,4 +1,4 @@
-//! Whatever needs a real OpenCode. Each is run once before, so that it is installed.
+//! Whatever needs a real host. Each is run once before, so that it is installed.
 
 use permcheck_targets::host::Binary;
 
@@ -13,6 +13,9 @@ pub fn run() {
         )
     };
     project.measure(&format!("check plugin {} --only load.accepted", example("guard")), None);
+    for agent in ["claude", "codex", "gemini", "copilot"] {
+        project.measure(&format!("check host {agent} --only agent-obeys-a-deny"), None);
+    }
     let (v1, v2) = (Binary::PINNED_V1, Binary::PINNED_V2);
     // A case with `auto` gets a process of its own: that is the other way to drive a host.
     let alone = |n| {
@@ -40,6 +43,10 @@ pub fn run() {
             "`fuzz host`, rule queries on 2.2.5",
             format!("fuzz host {v2} --seed 1 --time 10s --generator rules"),
         ),
+        ("`check host claude`", "check host claude".into()),
+        ("`check host codex`", "check host codex".into()),
+        ("`check host gemini`", "check host gemini".into()),
+        ("`check host copilot`", "check host copilot".into()),
     ] {
         let run = project.measure(&format!("{line} --format json"), None);
         println!("| {name} | {} | {run} | {:.1} |", run.cases(), run.cases() / run.seconds);

@@ -1,5 +1,7 @@
 //! The agents that are slow or large, and a published hook on all four.
 
+use std::process::Command;
+
 use permcheck_core::hook::HookHost;
 use permcheck_targets::agent::AgentRelease;
 use serde_json::json;
@@ -67,6 +69,41 @@ fn cc_safety_net_blocks_on_three_hosts_and_denies_everything_on_copilot() {
     let copilot = check("copilot", "--copilot-cli").exits(1);
     assert_eq!(Vec::from_iter(copilot.requirements("fail")), ["guard.permits"]);
     assert!(copilot.stdout.contains("it denies everything"));
+}
+
+/// pipx and uv both put a link on the PATH that leads into a virtual environment.
+#[test]
+fn a_hook_starts_from_a_virtual_environment_in_the_home_directory() {
+    let module = "import sys\nif 'git reset' in sys.stdin.read():\n    print('no', file=sys.stderr)\n    sys.exit(2)\n";
+    let project = Project::new(&[("src/guard.py", module)]);
+    let (environment, source) =
+        (project.path("~/.local/share/pipx/venvs/guard"), project.path("src"));
+    Run::from(
+        Command::new("python3")
+            .args(["-m", "venv", "--without-pip"])
+            .arg(&environment)
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
+    let python =
+        std::fs::read_dir(environment.join("lib")).unwrap().next().unwrap().unwrap().path();
+    // As `pip install -e` leaves it.
+    let origin =
+        json!({ "url": format!("file://{}", source.display()), "dir_info": { "editable": true } });
+    let packages = python.join("site-packages").display().to_string();
+    project.write(&format!("{packages}/guard.pth"), source.to_str().unwrap());
+    project.write(&format!("{packages}/guard-1.dist-info/direct_url.json"), &origin.to_string());
+    let program = environment.join("bin/guard");
+    project.write_script(
+        program.to_str().unwrap(),
+        &format!("#!{}/bin/python\nimport guard\n", environment.display()),
+    );
+    std::fs::create_dir(project.path("~/.local/bin")).unwrap();
+    let link = project.path("~/.local/bin/guard");
+    std::os::unix::fs::symlink(program, &link).unwrap();
+    headlines(&project, &["--simulated", "--host", "claude", "--", link.to_str().unwrap()])
+        .exits(0);
 }
 
 #[test]

@@ -28,6 +28,7 @@ pub fn protocol(profile: Profile) -> Protocol {
         "tool_use_id": "{call}",
     });
     let matching = Matching {
+        trims: false,
         wildcards: &["", "*"],
         list_characters: "_- ,|",
         regex: Regex::JavaScript,

@@ -79,7 +79,8 @@ fn own_event() -> Event {
         name: "preToolUse",
         request: request.into(),
         renamed: &[],
-        matching: Matching { wildcards: &[], list_characters: "", regex: Regex::JavaScriptAnchored, aliases: &[], regex_sees_aliases: false },
+        matching: Matching { trims: false,
+ wildcards: &[], list_characters: "", regex: Regex::JavaScriptAnchored, aliases: &[], regex_sees_aliases: false },
         reply: ReplyForm {
             template: json!({ "permissionDecision": "{decision}", "permissionDecisionReason": "{reason}" }).into(),
             exits: Exits { one: failure, two: OnExit::Stop(Decision::Deny), other: failure, killed: failure },
@@ -119,6 +120,7 @@ fn claude_event() -> Event {
             ("task", "Agent"),
         ],
         matching: Matching {
+            trims: true,
             wildcards: &["*", "**"],
             list_characters: "_-|",
             regex: Regex::JavaScriptAnchored,

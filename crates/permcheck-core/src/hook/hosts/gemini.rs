@@ -25,6 +25,7 @@ pub fn protocol(profile: Profile) -> Protocol {
         "mcp_context": "{mcp}",
     });
     let matching = Matching {
+        trims: true,
         wildcards: &["", "*"],
         list_characters: "",
         regex: Regex::JavaScript,

@@ -54,6 +54,16 @@ fn a_write_is_sent_as_claude_code_sends_it() {
 }
 
 #[test]
+fn silence_on_a_malformed_request_is_only_a_warning() {
+    let run = check_daemon(
+        &project_with(EXIT_TWO, ":"),
+        "bash:git push",
+        &["--only", "wire.bad-request"],
+    );
+    assert_eq!(Vec::from_iter(run.exits(0).requirements("warn")), ["wire.bad-request"]);
+}
+
+#[test]
 fn a_deadline_comes_from_the_host_or_the_user() {
     let slow = project_with(&format!("sleep 30; {EXIT_TWO}"), ":");
     let options = [
