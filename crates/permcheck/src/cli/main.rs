@@ -7,6 +7,7 @@ mod fuzz;
 mod held_policy;
 mod list;
 mod output;
+mod overrides;
 mod policy;
 mod references;
 mod reporting;

@@ -12,6 +12,8 @@ use permcheck_targets::npm::Source;
 use permcheck_targets::process::{self, Isolation};
 use permcheck_targets::settings::{Address, Realism, Settings};
 
+use crate::overrides::Overrides;
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -51,6 +53,9 @@ pub struct Args {
     /// Run agents, plugins and hooks without isolation. Only for software that you trust
     #[arg(long, global = true)]
     no_sandbox: bool,
+
+    #[command(flatten)]
+    overrides: Overrides,
 }
 
 #[derive(Subcommand)]
@@ -136,7 +141,7 @@ struct Service {
     command: Vec<String>,
 }
 
-fn set<T>(setting: &mut Option<T>, given: Option<T>) {
+pub fn set<T>(setting: &mut Option<T>, given: Option<T>) {
     *setting = given.or(setting.take());
 }
 
@@ -158,6 +163,7 @@ impl Args {
         let is_named = self.kind.is_some() || self.config.is_some();
         let mut settings =
             self.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+        self.overrides.apply(&mut settings)?;
         match self.kind {
             None => {}
             Some(Kind::Evaluator { timeout, command }) => {

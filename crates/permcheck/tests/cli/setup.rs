@@ -1,6 +1,8 @@
 //! `init` and `schema`.
 
-use crate::support::{Project, repository};
+use permcheck_targets::host::Binary;
+
+use crate::support::{Project, example_plugin, repository};
 
 fn initialised(files: &[(&str, &str)]) -> (Project, String) {
     let project = Project::new(files);
@@ -35,6 +37,23 @@ fn the_file_for_a_gateway_works_as_written() {
     project
         .run(&["check", "--config", "permcheck.toml", "--only", "replies-have-the-shape"])
         .exits(0);
+}
+
+#[test]
+fn a_flag_overrides_the_file_that_names_the_target() {
+    let project = Project::new(&[
+        ("plugin.toml", &format!("plugin = '{}'\nhost = 'gone'", example_plugin("guard"))),
+        ("gateway.toml", "gateway = 'http://127.0.0.1:9'\ntoken-env = 'OF_FILE'"),
+    ]);
+    let check = ["check", "--config", "plugin.toml", "--simulated", "--only", "plugin-loads"];
+    let host = ["--host", Binary::PINNED_V1];
+    project.run(&check).refuses(&["gone"]);
+    project.run(&[&check[..], &host].concat()).exits(0);
+    project.run(&[&check[..], &host, &host].concat()).refuses(&["more than once"]);
+    project.run(&[&["check"], &host[..]].concat()).refuses(&["--config"]);
+    project
+        .run(&["fuzz", "--config", "gateway.toml", "--token-env", "OF_FLAG"])
+        .refuses(&["OF_FLAG"]);
 }
 
 #[test]
