@@ -176,6 +176,11 @@ jobs:
       - run: PERMCHECK_SEED=$GITHUB_RUN_ID cargo test --locked --test cli evidence::simulation
         env:
           PERMCHECK_SCENARIOS: 2000
+      # The READMEs of our dependencies are shell text that other people wrote.
+      - run: PERMCHECK_SCANNER_TEXTS=$HOME/.cargo/registry/src cargo test --locked --test cli policy::scanner
+        if: ${{ !cancelled() }}
+        env:
+          PERMCHECK_SCANNER_LINES: 20000
 
   kill-matrix:
     needs: build

@@ -5,5 +5,6 @@ mod fix;
 mod installed;
 mod lint;
 mod migrate;
+mod scanner;
 mod surprises;
 mod test;
