@@ -49,7 +49,11 @@ impl Config<'_> {
     /// Fails for the deny-first dialect, whose paths are globs of another kind.
     pub(crate) fn ensure_wildcards(&self) -> Result<(), String> {
         match self.policy.profile.dialect() {
-            Dialect::DenyFirst => Err("exact analysis does not cover the globs of the deny-first dialect; `eval` and `test` do".into()),
+            Dialect::DenyFirst => {
+                let message = "exact analysis does not cover the globs of the deny-first dialect; \
+                    `eval` and `test` do";
+                Err(message.into())
+            }
             _ => Ok(()),
         }
     }

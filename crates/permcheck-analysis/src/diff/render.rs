@@ -68,7 +68,9 @@ impl Diff {
             .iter()
             .map(|rule| format!("Compare this changed policy by hand: {rule} ({}).", place(rule)));
         let versions = (self.old_profile.dialect() != self.new_profile.dialect()).then(|| {
-            "A row in backticks stands for every call that the two versions submit differently in that way. Not compared: approvals, and the tools that only one version has.".to_owned()
+            "A row in backticks stands for every call that the two versions submit differently in \
+             that way. Not compared: approvals, and the tools that only one version has."
+                .to_owned()
         });
         added.chain(removed).chain(undecided).chain(statements).chain(versions).collect()
     }

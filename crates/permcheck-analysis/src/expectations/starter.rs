@@ -38,7 +38,8 @@ pub fn starter(config: &Config) -> String {
     let mut written = 0;
     for (number, &agent) in agents.iter().enumerate() {
         if written == AGENTS {
-            text += "\n# Further agents have no case yet. `--unreached` lists the rules that no step reaches.\n";
+            text += "\n# Further agents have no case yet. \
+                `--unreached` lists the rules that no step reaches.\n";
             break;
         }
         let own =

@@ -75,18 +75,31 @@ fn patch_move(cx: &Context, denies: &[Place]) -> Option<Finding> {
     let edits = denies.iter().filter(|place| place.rule().action == "edit");
     edits.take(TRIES).find_map(|&place| {
         let destination = cx.decided_by(place, &[])?.resource;
-        let allows = place.list.rules.iter().filter(|rule| rule.action == "edit" && rule.effect == Effect::Allow);
-        let allowed = allows.take(TRIES).filter_map(|rule| cx.solver.instance(&rule.resource));
-        let witness = ["x".to_owned()].into_iter().chain(allowed).find_map(|source| {
-            let patch = format!(
-                "*** Begin Patch\n*** Update File: {source}\n*** Move to: {destination}\n@@\n-a\n+b\n*** End Patch"
-            );
-            cx.attempt(place.agent, "apply_patch", &patch).filter(|own| own.effect == Effect::Allow)
-        })?;
+        let sources = ["x".to_owned()].into_iter().chain(allowed_values(cx, place, "edit"));
+        let witness = sources
+            .filter_map(|source| {
+                cx.attempt(place.agent, "apply_patch", &moving(&source, &destination))
+            })
+            .find(|witness| witness.effect == Effect::Allow)?;
         let predicate = "does not stop a patch from moving a file there";
+        let help = "V2 checks the destination of a move; on V1, only an ask for `edit` does";
         let finding = Finding::about("bypass-patch-move", place.rule(), predicate);
-        Some(finding.shown_by(witness).help("V2 checks the destination of a move; on V1, only an ask for `edit` does"))
+        Some(finding.shown_by(witness).help(help))
     })
+}
+
+fn moving(source: &str, destination: &str) -> String {
+    format!(
+        "*** Begin Patch\n*** Update File: {source}\n*** Move to: {destination}\n\
+         @@\n-a\n+b\n*** End Patch"
+    )
+}
+
+/// A plain value for each of the first rules that allow `action` in the agent of `place`.
+fn allowed_values(cx: &Context, place: Place, action: &str) -> impl Iterator<Item = String> {
+    let rules = place.list.rules.iter();
+    let allows = rules.filter(move |rule| rule.action == action && rule.effect == Effect::Allow);
+    allows.take(TRIES).filter_map(|rule| cx.solver.instance(&rule.resource))
 }
 
 /// An agent that a rule binds, and that may rewrite the file which holds that rule.
@@ -126,9 +139,7 @@ fn redirect(cx: &Context, guards: &[Place]) -> Option<Finding> {
             true => "x".to_owned(),
             false => cx.config.call_for(&cx.decided_by(place, &[])?, agent)?.value()?.to_owned(),
         };
-        let allows =
-            place.list.rules.iter().filter(|r| r.action == shell && r.effect == Effect::Allow);
-        let commands = allows.take(TRIES).filter_map(|rule| cx.solver.instance(&rule.resource));
+        let commands = allowed_values(cx, place, shell);
         let witness = ["echo x".to_owned()].into_iter().chain(commands).find_map(|command| {
             let plain = format!("{command} > {file}");
             let is_guarded =

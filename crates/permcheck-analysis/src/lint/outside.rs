@@ -51,10 +51,10 @@ pub fn linked_folder(cx: &Context, place: Place) -> Option<Finding> {
 /// A deny that keeps an agent from the files of a skill that it may load.
 pub fn blocked_skill(cx: &Context) -> Option<Finding> {
     let (policy, workspace) = (&cx.config.policy, &cx.config.workspace);
-    let outside =
+    let mut outside =
         policy.skills.iter().filter(|skill| !workspace.contains(cx.profile.dialect(), skill));
     let agents = cx.config.working_agents();
-    outside.into_iter().find_map(|folder| {
+    outside.find_map(|folder| {
         let name = folder.rsplit('/').next()?;
         agents.iter().find_map(|agent| {
             let rule = agent.ruleset().last_match(OUTSIDE, &format!("{folder}/*"))?;

@@ -84,7 +84,8 @@ fn explain(cx: &Context, winner: Place, mut lost: Vec<(Place, &Request)>) -> Opt
     })?;
     let kind = if strictest == Effect::Deny { "denies" } else { "asks" };
     let is_error = strictest == Effect::Deny && witness.effect == Effect::Allow;
-    let help = "an agent's rules come after the top-level ones; remove this rule, or repeat those after it";
+    let help = "an agent's rules come after the top-level ones; \
+        remove this rule, or repeat those after it";
     Some(Finding {
         message: format!("`{}` overrides {} of your {kind} with {rule}", agent.name, lost.len()),
         severity: if is_error { Severity::Error } else { Severity::Warning },

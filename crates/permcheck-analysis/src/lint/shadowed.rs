@@ -79,8 +79,8 @@ fn is_live(cx: &Context, Place { list, position, .. }: &Place) -> Result<bool, U
 fn explain(cx: &Context, place: Place) -> Finding {
     let (rule, list) = (place.rule(), place.list);
     let shape = &list.shapes[place.position];
-    let later = list.near(&[shape]).into_iter().rev().take_while(|&at| at > place.position);
-    let covering = later.into_iter().find(|&at| cx.covers(&list.shapes[at], shape));
+    let mut later = list.near(&[shape]).into_iter().rev().take_while(|&at| at > place.position);
+    let covering = later.find(|&at| cx.covers(&list.shapes[at], shape));
     // What a narrower rule takes from a later one with the same effect is an exception to both.
     let repeat = covering
         .filter(|&at| list.rules[at].effect == rule.effect && list.rules[at].resource != "*");

@@ -53,10 +53,11 @@ fn unknown_action(cx: &Context, place: Place) -> Option<Finding> {
 
 fn negated(cx: &Context, place: Place) -> Option<Finding> {
     let rule = place.rule();
-    // In a command, `! ` is the shell's own word.
-    let meant = rule.resource.strip_prefix('!').filter(|rest| {
-        !rest.is_empty() && !rest.starts_with([' ', '*']) || rule.action != cx.names.shell
-    })?;
+    let meant = rule.resource.strip_prefix('!')?;
+    // In a command, `!` by itself is the shell's own word.
+    if rule.action == cx.names.shell && (meant.is_empty() || meant.starts_with([' ', '*'])) {
+        return None;
+    }
     let request = cx.plain_request(&Rule { resource: meant.into(), ..rule.clone() });
     let predicate = "matches only text that starts with `!`: a pattern cannot be negated";
     let help = format!("the last match wins, so write the broad rule first and {meant:?} after it");

@@ -11,8 +11,10 @@ use super::excerpt::{Mark, excerpt};
 use super::render::{self, count};
 use super::{Finding, Lint, Severity, overview};
 
-/// The most lines that are printed by default, and the most rows of the table among them.
-const LINES: usize = 80;
+/// The most lines that are printed by default, which leaves two of 80 for notes on the release.
+const LINES: usize = 78;
+
+/// The most rows of the table among them.
 const ROWS: usize = 6;
 
 /// How many findings with one cause are quoted. The others are given by their places.

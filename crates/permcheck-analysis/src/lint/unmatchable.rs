@@ -161,18 +161,22 @@ pub fn without_git(cx: &Context, live: &[Place]) -> Option<Finding> {
     if workspace.worktree.is_some() || !cx.profile.has(Deviation::NoGitPathsFromRoot) {
         return None;
     }
-    live.iter().find_map(|place| {
+    let is_for_files = |place: &&Place| matches!(place.rule().action.as_str(), "read" | "edit");
+    live.iter().filter(is_for_files).find_map(|place| {
         let rule = place.rule();
-        let is_file_rule = matches!(rule.action.as_str(), "read" | "edit");
-        let file = cx.solver.instance(&rule.resource).filter(|file| is_file_rule && !file.starts_with('/') && !file.starts_with("mcp:"))?;
+        let file = cx.solver.instance(&rule.resource)?;
         let submitted = workspace.file_resource(cx.profile, &workspace.resolve(&file));
+        let is_relative = !file.starts_with('/') && !file.starts_with("mcp:");
         let is_from_root = workspace.contains(cx.profile.dialect(), &path::resolve("/", &file));
-        if is_from_root || Pattern::new(&rule.resource, cx.profile).matches(&submitted) {
+        let still_matches = Pattern::new(&rule.resource, cx.profile).matches(&submitted);
+        if !is_relative || is_from_root || still_matches {
             return None;
         }
-        let predicate = format!("does not match {file}: outside git, the host submits it as {submitted:?}");
-        let finding = Finding::about("no-git-root", rule, &predicate);
-        let finding = finding.shown_by(cx.attempt(place.agent, &rule.action, &file));
-        Some(finding.help("run `git init` in the project; this holds for every relative `read` and `edit` pattern"))
+        let predicate =
+            format!("does not match {file}: outside git, the host submits it as {submitted:?}");
+        let help = "run `git init` in the project; \
+            this holds for every relative `read` and `edit` pattern";
+        let finding = Finding::about("no-git-root", rule, &predicate).help(help);
+        Some(finding.shown_by(cx.attempt(place.agent, &rule.action, &file)))
     })
 }

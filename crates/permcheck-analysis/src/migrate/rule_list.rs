@@ -1,6 +1,6 @@
 //! Turns the `tools` and `permission` of a config or an agent into one `permissions` list.
 
-use permcheck_core::actions::{action_of, v2_action};
+use permcheck_core::actions::v2_action;
 use permcheck_core::rules::Pattern;
 use permcheck_core::{Profile, Rule};
 
@@ -52,30 +52,7 @@ impl<'d> RuleList<'d> {
     pub fn convert(&mut self, owner: &'d Item, loaded: Option<Vec<Rule>>) -> Vec<Rule> {
         let written = self.document.rules_of(owner, &V1_KEYS);
         let (mut surroundings, last_comments) = self.surroundings(owner, &written);
-        let as_written = |own: &WrittenRule| {
-            let is_tool = own.path[0].name() == "tools";
-            let action = if is_tool && own.action == "patch" { "edit" } else { own.action };
-            Rule::new(if is_tool { action_of(action) } else { action }, own.pattern, own.effect)
-        };
-        let kept: Vec<(Option<usize>, Rule)> = match loaded {
-            Some(rules) => {
-                rules.into_iter().map(|rule| (document::find(&written, &rule), rule)).collect()
-            }
-            None => written
-                .iter()
-                .map(as_written)
-                .enumerate()
-                .map(|(at, rule)| (Some(at), rule))
-                .collect(),
-        };
-        let kept: Vec<_> = kept
-            .into_iter()
-            .map(|(at, rule)| {
-                let resource = at.map_or(rule.resource, |at| written[at].pattern.into());
-                (at, Rule::new(rule.action, resource, rule.effect))
-            })
-            .collect();
-
+        let kept = kept_rules(&written, loaded);
         let mut is_kept = vec![false; written.len()];
         kept.iter().filter_map(|(at, _)| *at).for_each(|at| is_kept[at] = true);
         let is_restated = |rule: &Rule| kept.iter().any(|(_, other)| other == rule);
@@ -197,17 +174,8 @@ impl<'d> RuleList<'d> {
                 Line::Blank => continue,
                 Line::Comment(comment) => comment.clone(),
                 Line::Rule { rule, comment } => {
-                    let (action, resource) = (quoted(&rule.action), quoted(&rule.resource));
-                    let (effect, comma) =
-                        (rule.effect, if Some(position) == last_rule { "" } else { "," });
-                    match is_json {
-                        true => format!(
-                            r#"{{ "action": {action}, "resource": {resource}, "effect": "{effect}" }}{comma}{comment}"#
-                        ),
-                        false => format!(
-                            "- {{ action: {action}, resource: {resource}, effect: {effect} }}{comment}"
-                        ),
-                    }
+                    let comma = if is_json && Some(position) != last_rule { "," } else { "" };
+                    format!("{}{comma}{comment}", element(rule, document.syntax))
                 }
             };
             text.extend([indent, document.indent_unit(), &content]);
@@ -218,4 +186,36 @@ impl<'d> RuleList<'d> {
             false => text,
         }
     }
+}
+
+fn element(rule: &Rule, syntax: Syntax) -> String {
+    let (action, resource, effect) = (quoted(&rule.action), quoted(&rule.resource), rule.effect);
+    match syntax {
+        Syntax::Json => {
+            format!(r#"{{ "action": {action}, "resource": {resource}, "effect": "{effect}" }}"#)
+        }
+        Syntax::Yaml => format!("- {{ action: {action}, resource: {resource}, effect: {effect} }}"),
+    }
+}
+
+/// The action and the pattern of a rule as V1 would read it, if nothing replaced it.
+fn as_written(written: &WrittenRule) -> Rule {
+    let action = match written.action {
+        "write" | "patch" if written.path[0].name() == "tools" => "edit",
+        action => action,
+    };
+    Rule::new(action, written.pattern, written.effect)
+}
+
+/// Each rule that counts, with its position among `written` and its pattern as it stands there.
+fn kept_rules(written: &[WrittenRule], loaded: Option<Vec<Rule>>) -> Vec<(Option<usize>, Rule)> {
+    let Some(loaded) = loaded else {
+        return written.iter().enumerate().map(|(at, own)| (Some(at), as_written(own))).collect();
+    };
+    let located = |rule: Rule| {
+        let at = document::find(written, &rule);
+        let pattern = at.map_or(rule.resource, |at| written[at].pattern.into());
+        (at, Rule::new(rule.action, pattern, rule.effect))
+    };
+    loaded.into_iter().map(located).collect()
 }

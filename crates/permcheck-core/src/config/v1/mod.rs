@@ -53,7 +53,8 @@ pub fn load(workspace: &Workspace, profile: Profile) -> Result<Policy, Diagnosti
     let default_agent = default_agent.unwrap_or("default");
     let mut notes = layers.notes.clone();
     if let Some(cause) = chosen.or(configured).filter(|_| !parts.contains_key(default_agent)) {
-        let message = "no session can start unless a plugin adds the default agent; it is taken to have no rules of its own";
+        let message = "no session can start unless a plugin adds the default agent; \
+            it is taken to have no rules of its own";
         notes.push(Note::new("missing-agent", &cause.origin, message));
         parts.insert(default_agent, vec![base, shared.clone()]);
     }

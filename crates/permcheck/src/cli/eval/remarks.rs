@@ -33,6 +33,7 @@ pub fn saved_approvals(predictor: &Predictor, call: &Call, effect: Effect) -> Op
     let checks = tools::checks(call, workspace, policy).ok()?;
     let saved = checks.iter().flat_map(|check| &check.always).next_back()?;
     Some(format!(
-        "if you ever answered `always` for {saved:?} in this project, it runs with no prompt; `--after` shows that"
+        "if you ever answered `always` for {saved:?} in this project, it runs with no prompt; \
+         `--after` shows that"
     ))
 }

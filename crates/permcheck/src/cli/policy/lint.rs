@@ -1,10 +1,11 @@
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use permcheck::Profile;
-use permcheck_analysis::lint::{CODES, Length, Lint, Severity};
-use permcheck_analysis::{Input, Release, fix, lint, write_all};
+use permcheck_analysis::lint::{CODES, Finding, Length, Lint, Severity};
+use permcheck_analysis::{Config, Input, Release, fix, lint, write_all};
 
 use super::installed;
 use crate::{Verdict, output};
@@ -62,11 +63,13 @@ enum Format {
 pub fn run(args: Args) -> Result<Verdict> {
     let release = installed::release(args.profile)?;
     // Every input is read before any is changed, so that a bad one leaves all as they are.
-    let mut lint = lint_all(&args, &release)?;
     if args.fix {
+        for path in &args.paths {
+            Input::open(path).map_err(Error::msg)?.load(release.clone())?;
+        }
         args.paths.iter().try_for_each(|path| fix_one(path, &args, &release))?;
-        lint = lint_all(&args, &release)?;
     }
+    let lint = lint_all(&args, &release)?;
     let length = if args.all { Length::All } else { Length::Screen };
     match args.format {
         Format::Text => output::print_text(&lint.text(length)),
@@ -93,10 +96,25 @@ fn lint_one(path: &Path, args: &Args, release: &Release) -> Result<Lint> {
     let mut lint = lint(&config, &args.ignore).map_err(Error::msg)?;
     if args.paths.len() == 1 {
         lint.add_agents(&config);
+        note_other_errors(&lint, &config, args);
     }
     let is_read = !lint.sources.is_empty() || !path.is_dir();
     ensure!(is_read, "{}: OpenCode would read no config here", path.display());
     Ok(lint)
+}
+
+/// Says so if the release is unknown, and 2.2 has errors that 1.19 has not.
+fn note_other_errors(own: &Lint, config: &Config, args: &Args) {
+    let other = config.on_other_release().and_then(|other| lint(&other, &args.ignore).ok());
+    let Some(other) = other else { return };
+    let errors = |lint: &Lint| -> HashSet<_> {
+        let errors = lint.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        errors.map(|Finding { origin, .. }| origin.clone()).collect()
+    };
+    let further = errors(&other).difference(&errors(own)).count();
+    if further > 0 {
+        eprintln!("note: `--profile {}` finds further errors: {further}", other.profile);
+    }
 }
 
 fn fix_one(path: &Path, args: &Args, release: &Release) -> Result<()> {

@@ -57,6 +57,15 @@ fn an_unknown_release_gets_both_answers() {
 }
 
 #[test]
+fn lint_says_if_the_other_release_has_further_errors() {
+    let agent = "---\nmodel: sonnet\npermissions: {}\npermission:\n  edit: deny\n---\n";
+    let project = Project::new(&[(".opencode/agents/a.md", agent)]);
+    let note = "`--profile opencode-2.2` finds further errors: 1";
+    assert!(project.run(&["lint"]).exits(0).stderr.contains(note));
+    assert!(!with_version(&project, "1.19.5", &["lint"]).stderr.contains(note));
+}
+
+#[test]
 fn policies_alone_are_for_v2() {
     let policies = json!({ "policies": [{ "action": "tool.use", "resource": "shell:rm *", "effect": "deny" }] });
     let project = Project::new(&[("opencode.json", &policies.to_string())]);
