@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use crate::pages::{Page, assert_outputs_are_real, pages, shell};
+use crate::pages::{Page, assert_outputs_are_real, in_parallel, pages, shell};
 use crate::support::{BINARY, Project, opencode, repository, whole_machine};
 
 /// `.ci/checks` runs these, since they need more than Rust, git and npm; and a test of its own the last.
@@ -52,35 +52,42 @@ fn each_output_in_the_manual_is_the_real_one() {
 #[test]
 fn no_command_in_the_manual_is_refused() {
     let _machine = whole_machine();
+    let count: usize = in_parallel(&pages(), run_commands).into_iter().sum();
+    assert!(count > 10, "{count}");
+}
+
+/// Returns how many the page has.
+fn run_commands(page: &Page) -> usize {
     let mut count = 0;
-    for page in pages() {
-        let project = stand_ins();
-        project.write("opencode.json", r#"{ "permission": { "bash": "ask" } }"#);
-        if page.text.contains("permcheck report") || page.text.contains("--results") {
-            let report = project
-                .run(&["check", "--profile", "v1", "--only", "empty-pattern", "--format", "json"])
-                .exits(0)
-                .stdout;
-            ["old.json", "new.json", "other.json", "shard-1.json"]
-                .iter()
-                .for_each(|name| project.write(name, &report));
-        }
-        for block in page.blocks() {
-            block.title().inspect(|path| project.write_script(path, block.body));
-            let lines = block.body.lines().filter(|line| {
-                block.info == "sh"
-                    && line.starts_with("permcheck ")
-                    && !ELSEWHERE.iter().any(|word| line.contains(word))
-            });
-            for line in lines {
-                let run = shell(&project, line, Some(project.path("bin")));
-                let is_refused = run.code > 1 || project.path("refused").exists();
-                assert!(!is_refused, "{}: {line}\n{}", page.path, run.stderr);
-                count += 1;
-            }
+    if !page.blocks().any(|block| block.info == "sh") {
+        return count;
+    }
+    let project = stand_ins();
+    project.write("opencode.json", r#"{ "permission": { "bash": "ask" } }"#);
+    if page.text.contains("permcheck report") || page.text.contains("--results") {
+        let report = project
+            .run(&["check", "--profile", "v1", "--only", "empty-pattern", "--format", "json"])
+            .exits(0)
+            .stdout;
+        ["old.json", "new.json", "other.json", "shard-1.json"]
+            .iter()
+            .for_each(|name| project.write(name, &report));
+    }
+    for block in page.blocks() {
+        block.title().inspect(|path| project.write_script(path, block.body));
+        let lines = block.body.lines().filter(|line| {
+            block.info == "sh"
+                && line.starts_with("permcheck ")
+                && !ELSEWHERE.iter().any(|word| line.contains(word))
+        });
+        for line in lines {
+            let run = shell(&project, line, Some(project.path("bin")));
+            let is_refused = run.code > 1 || project.path("refused").exists();
+            assert!(!is_refused, "{}: {line}\n{}", page.path, run.stderr);
+            count += 1;
         }
     }
-    assert!(count > 10, "{count}");
+    count
 }
 
 /// The anchors that GitHub gives to the headings of a page.

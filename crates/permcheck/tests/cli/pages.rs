@@ -13,7 +13,7 @@
 use std::fmt::Write;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use regex::Regex;
 
@@ -113,7 +113,18 @@ pub fn shell(project: &Project, line: &str, bin: Option<PathBuf>) -> crate::supp
     project.finish(&mut bash)
 }
 
-/// Plays every block that opens with `info`, two pages at a time.
+/// Works on two pages at a time. The results are in no order.
+pub fn in_parallel<'a, T: Send>(pages: &'a [Page], work: impl Fn(&'a Page) -> T + Sync) -> Vec<T> {
+    let queue = Mutex::new(pages.iter());
+    let next = || queue.lock().unwrap().next();
+    let work_through = || Vec::from_iter(std::iter::from_fn(next).map(&work));
+    std::thread::scope(|scope| {
+        let other = scope.spawn(work_through);
+        Vec::from_iter(work_through().into_iter().chain(other.join().unwrap()))
+    })
+}
+
+/// Plays every block that opens with `info`.
 pub fn assert_outputs_are_real(info: &str) {
     let rewrite = std::env::var(REWRITE).ok();
     let mut pages = pages();
@@ -122,16 +133,8 @@ pub fn assert_outputs_are_real(info: &str) {
     if let Some(chosen) = rewrite.as_ref().filter(|chosen| !chosen.is_empty()) {
         pages.retain(|page| chosen.split_whitespace().any(|path| path == page.path));
     }
-    let queue = std::sync::Mutex::new(pages.iter());
-    let work = || {
-        let next = || queue.lock().unwrap().next();
-        let played = std::iter::from_fn(next).map(|page| (page, page.played(info)));
-        Vec::from_iter(played.filter(|(page, real)| page.text != *real))
-    };
-    let stale = std::thread::scope(|scope| {
-        let other = scope.spawn(work);
-        [work(), other.join().unwrap()].concat()
-    });
+    let played = in_parallel(&pages, |page| (page, page.played(info)));
+    let stale = Vec::from_iter(played.into_iter().filter(|(page, real)| page.text != *real));
     if rewrite.is_some() {
         return stale
             .iter()
