@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use permcheck_harness::report::text::Plain;
 
-/// Checks plugins, gateways, ports and hosts against the permission semantics of OpenCode.
+/// Checks that the rules, plugins and hooks that guard a coding agent stop what they should.
 #[derive(Parser)]
 #[command(
     name = "permcheck",

@@ -66,16 +66,19 @@ enum Kind {
         #[arg(long, value_name = "SECONDS")]
         timeout: Option<f64>,
 
+        /// The adapter's command, after --
         #[arg(last = true, required_unless_present = "config", value_name = "CMD")]
         command: Vec<String>,
     },
     /// An OpenCode binary or a fork; or claude, codex, gemini or copilot, for how it treats hooks
     Host {
+        /// The agent's short name, its binary or its package
         #[arg(value_name = "NAME | PATH | npm:NAME@VERSION", value_parser = host_source)]
         source: Option<Source>,
     },
     /// An OpenCode plugin, in a simulation and in the real OpenCode
     Plugin {
+        /// The plugin's file, folder or package
         #[arg(value_name = "PATH | npm:NAME@VERSION")]
         source: Option<Source>,
 
@@ -107,6 +110,7 @@ enum Kind {
         #[arg(long, value_name = "MODE")]
         fail_mode: Option<FailMode>,
 
+        /// The hook's command, after --
         #[arg(last = true, value_name = "CMD")]
         command: Vec<String>,
     },
@@ -118,6 +122,7 @@ enum Kind {
 
 #[derive(clap::Args)]
 struct Service {
+    /// The URL or unix:PATH of a service that is running
     #[arg(conflicts_with = "command")]
     address: Option<String>,
 
@@ -137,6 +142,7 @@ struct Service {
     #[arg(long, value_name = "FILE")]
     policy_template: Option<PathBuf>,
 
+    /// The command that starts the service, after --
     #[arg(last = true, value_name = "CMD")]
     command: Vec<String>,
 }

@@ -109,7 +109,7 @@ impl Folder {
             "contract = \"mcp-guard\"\n"
         } else {
             "contract = \"guard\"\n\n\
-             # Without these, permcheck tries a stock list of calls and uses those that the guard denies.\n\
+             # Without these, permcheck tries a catalogue of calls and uses those that the guard denies.\n\
              # denies = [\"bash:git push --force\", \"read:.env\"]\n\
              # allows = [\"bash:git status\"]\n"
         };
