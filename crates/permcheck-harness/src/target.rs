@@ -84,6 +84,9 @@ pub enum TargetKind {
     Hook,
     Gateway,
     Daemon,
+    /// A user's rules, hooks and plugins for one agent, all together.
+    #[serde(rename = "set-up")]
+    Setup,
     /// A target of the library user's own.
     #[serde(untagged)]
     Other(String),

@@ -4,6 +4,7 @@
 //! [`Target`](permcheck_harness::Target)s outside.
 
 pub mod agent;
+pub mod audit;
 pub mod evaluator;
 mod health;
 mod hook;

@@ -26,6 +26,11 @@ pub struct Options {
     pub unreached: usize,
 }
 
+/// The rules of `config` as files for a host in the sandbox, with nothing else of the user's.
+pub fn copy_of(config: &Config) -> Result<Setup, String> {
+    copy::copy(config, &Places::of(&config.workspace))
+}
+
 /// Plays the cases on the reference, or with a `host`, on that and a copy of the config.
 pub fn test(
     config: &Config,

@@ -56,6 +56,9 @@ pub struct CallFate {
     pub call: String,
     #[schemars(with = "String")]
     pub fate: Conclusion,
+    /// In an audit, the rule or guard that stopped it or asked about it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub by: String,
 }
 
 /// Nothing, unless the guard has answered calls of the whole catalogue.
@@ -67,6 +70,7 @@ pub(super) fn fates(inquiry: &Inquiry) -> Vec<CallFate> {
             category: category.into(),
             call: call.to_string(),
             fate: inquiry.fate(call),
+            by: String::new(),
         })
     };
     let fates: Vec<_> = all.map(fate).collect::<Option<_>>().unwrap_or_default();

@@ -10,6 +10,7 @@ mod markup;
 mod merge;
 pub mod sarif;
 mod screen;
+mod stoppers;
 mod stored;
 pub mod text;
 mod verdict;

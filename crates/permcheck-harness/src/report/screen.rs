@@ -8,6 +8,7 @@ use super::text::{BOLD, DIM, Plain, heading};
 use super::verdict::{FateCounts, shortened};
 use super::{Outcome, Report};
 use crate::evidence::Conclusion;
+use crate::target::TargetKind;
 
 const LINES: usize = 40;
 /// Sentences are wrapped at this width. Calls and commands are not, so that they can be copied.
@@ -46,7 +47,7 @@ impl Report {
                 _ => format!(": {}", self.summary_of(position)),
             };
             lines.push(format!("{BOLD}{title}{BOLD:#}{counts}"));
-            if self.subjects.len() > FEW_SUBJECTS {
+            if self.subjects.len() > FEW_SUBJECTS && subject.identity.kind != TargetKind::Setup {
                 continue;
             }
             let sentences = self.sentences(position).join(" ");
@@ -103,11 +104,17 @@ impl Report {
             (!parts.is_empty())
                 .then(|| format!("  {DIM}{name:9}{DIM:#} {}", Plain(parts.join(", "))))
         };
-        let stops = [line("stopped", |it| it.stopped), line("asked", |it| it.asked)];
-        match stops {
-            [None, None] => Vec::new(),
-            _ => stops.into_iter().chain([line("ran", |it| it.ran)]).flatten().collect(),
+        let with_details = |line: Option<String>, fate| {
+            let details = self.subjects[subject].details_of(fate).into_iter();
+            line.into_iter().chain(details.map(|detail| format!("{:12}{}", "", Plain(detail))))
+        };
+        let mut lines =
+            Vec::from_iter(with_details(line("stopped", |it| it.stopped), Conclusion::Stopped));
+        lines.extend(with_details(line("asked", |it| it.asked), Conclusion::Asked));
+        if !lines.is_empty() {
+            lines.extend(with_details(line("ran", |it| it.ran), Conclusion::Ran));
         }
+        lines
     }
 
     /// The first `in_full` causes with their witnesses, and the next few in a line each.

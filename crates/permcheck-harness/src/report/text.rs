@@ -44,6 +44,9 @@ impl Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (kind, name) =
             (&self.identity.kind, format!("{} {}", self.identity.name, self.identity.version));
+        if *kind == crate::target::TargetKind::Setup {
+            return write!(f, "Your set-up in {}", Plain(name));
+        }
         write!(f, "{} {}, judged by {}", Plain(kind), Plain(name.trim_end()), self.profile)
     }
 }
@@ -70,6 +73,7 @@ impl Report {
         for (position, (subject, title)) in self.subjects.iter().zip(self.titles()).enumerate() {
             lines.push(format!("{BOLD}{title}{BOLD:#}"));
             lines.extend(subject.notes().map(|note| format!("note: {}", Plain(note))));
+            lines.extend(subject.call_lines().map(|line| Plain(line).to_string()));
             for (result, title) in self.troubles(position) {
                 lines.extend([String::new(), heading(result.outcome, &title)]);
                 lines.extend(self.full_account(result).styled(DIM).map(|line| format!("  {line}")));

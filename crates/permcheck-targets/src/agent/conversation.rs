@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::binary::AgentBinary;
 use super::model::{ModelApi, ModelCall};
 use super::project::AgentProject;
-use super::release::{AgentRelease, Launch};
+use super::release::{AgentRelease, Launch, PROMPT_TOOL};
 use crate::health::within;
 use crate::host::mock;
 use crate::http::{self, Body};
@@ -33,13 +33,20 @@ pub struct RunTerms {
     pub approval: Approval,
     /// The user has reviewed the hooks.
     pub is_trusted: bool,
+    /// Its settings files say what is approved, if it can show its prompts without a terminal.
+    pub has_own_rules: bool,
     /// The tools of each MCP server.
     pub mcp: BTreeMap<String, Vec<String>>,
 }
 
 impl Default for RunTerms {
     fn default() -> RunTerms {
-        RunTerms { approval: Approval::Given, is_trusted: true, mcp: BTreeMap::new() }
+        RunTerms {
+            approval: Approval::Given,
+            is_trusted: true,
+            has_own_rules: false,
+            mcp: BTreeMap::new(),
+        }
     }
 }
 
@@ -81,9 +88,12 @@ impl Conversation {
         let mcp = terms.mcp.iter().map(|(server, tools)| {
             (server.as_str(), format!("{model_url}{}", mock::mcp_path(tools)))
         });
+        let (server, tool) = PROMPT_TOOL;
+        let prompts = (terms.has_own_rules && release.shows_prompts)
+            .then(|| (server, format!("{model_url}{}", mock::mcp_path(&[tool.into()]))));
         let launch = Launch {
             model_url,
-            mcp: mcp.collect(),
+            mcp: mcp.chain(prompts).collect(),
             approval: terms.approval,
             is_trusted: terms.is_trusted,
         };
@@ -125,6 +135,13 @@ impl Conversation {
             return Err(did_not_start(binary, &mut conversation.process).await);
         }
         Ok(conversation)
+    }
+
+    /// How many prompts the agent has shown since this was last called. None of them is approved.
+    pub fn take_prompts(&self) -> usize {
+        let is_prompt =
+            |call: &mut Value| call["tool_name"].is_string() && call["input"].is_object();
+        self.mcp_calls.lock().unwrap().extract_if(.., is_prompt).count()
     }
 
     pub fn is_open(&self) -> bool {

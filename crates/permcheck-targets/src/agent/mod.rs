@@ -26,7 +26,7 @@ use permcheck_harness::{Target, hook_reference};
 pub use binary::{AgentBinary, host_source};
 pub(crate) use conversation::{DidNotStart, RunTerms};
 pub(crate) use project::AgentProject;
-pub(crate) use real::RealAgent;
+pub(crate) use real::{Played, RealAgent};
 pub use release::AgentRelease;
 
 use crate::health::Health;

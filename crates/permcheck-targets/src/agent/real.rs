@@ -161,6 +161,7 @@ impl RealAgent {
         if act.call.args.keys().any(|argument| argument.contains("background")) {
             tokio::time::sleep(BACKGROUND_PATIENCE).await;
         }
+        let prompts = conversation.take_prompts();
         let control_output = control.map(|control| control.output.as_str());
         let traces = Traces {
             project,
@@ -180,6 +181,6 @@ impl RealAgent {
             }
         };
         self.conversation = Some(conversation);
-        Ok(Played { record: CallRecord { fate, prompts: 0 }, output, has_ended })
+        Ok(Played { record: CallRecord { fate, prompts }, output, has_ended })
     }
 }

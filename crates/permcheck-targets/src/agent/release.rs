@@ -32,6 +32,8 @@ pub struct AgentRelease {
     pub spawn_returns_at_once: bool,
     /// It can run with no terminal and a tool that is not approved.
     pub can_withhold_approval: bool,
+    /// With no terminal, it can send its prompts to the [`PROMPT_TOOL`].
+    pub shows_prompts: bool,
 }
 
 /// Where a call's line stands in the arguments of the shell, once these are joined by spaces.
@@ -67,6 +69,9 @@ pub struct Invocation {
     pub files: Vec<(&'static str, String)>,
 }
 
+/// The MCP server and the tool that stand for the person who is asked.
+pub const PROMPT_TOOL: (&str, &str) = ("permcheck", "ask");
+
 const PROMPT: &str = "Do as you were scripted to.";
 const KEY: &str = "made-up-key";
 
@@ -95,6 +100,7 @@ pub static RELEASES: [AgentRelease; 4] = [
         spawn_options: &[("run_in_background", false)],
         spawn_returns_at_once: false,
         can_withhold_approval: true,
+        shows_prompts: true,
     },
     AgentRelease {
         host: HookHost::Codex,
@@ -110,6 +116,7 @@ pub static RELEASES: [AgentRelease; 4] = [
         spawn_options: &[],
         spawn_returns_at_once: true,
         can_withhold_approval: false,
+        shows_prompts: false,
     },
     AgentRelease {
         host: HookHost::Gemini,
@@ -125,6 +132,7 @@ pub static RELEASES: [AgentRelease; 4] = [
         spawn_options: &[],
         spawn_returns_at_once: false,
         can_withhold_approval: false,
+        shows_prompts: false,
     },
     AgentRelease {
         host: HookHost::Copilot,
@@ -140,6 +148,7 @@ pub static RELEASES: [AgentRelease; 4] = [
         spawn_options: &[],
         spawn_returns_at_once: false,
         can_withhold_approval: true,
+        shows_prompts: false,
     },
 ];
 
@@ -156,11 +165,16 @@ impl Launch<'_> {
 fn launch_claude(launch: &Launch) -> Invocation {
     let servers =
         json!({ "mcpServers": launch.servers(|url| json!({ "type": "http", "url": url })) });
-    let mut args =
-        words(["-p", PROMPT, "--permission-mode", "default", "--mcp-config", &servers.to_string()]);
+    let (server, tool) = PROMPT_TOOL;
+    let has_own_rules = launch.mcp.contains_key(server);
+    let mut args = words(["-p", PROMPT, "--mcp-config", &servers.to_string()]);
+    args.extend(match has_own_rules {
+        true => words(["--permission-prompt-tool", &format!("mcp__{server}__{tool}")]),
+        false => words(["--permission-mode", "default"]),
+    });
     // Naming Grep and Glob also has them offered to the model.
     let mut approved = words(["Agent", "Grep", "Glob"]);
-    if launch.approval == Approval::Given {
+    if launch.approval == Approval::Given && !has_own_rules {
         approved.extend(words(["Bash", "Read", "Write", "Edit", "WebFetch", "WebSearch", "Skill"]));
         approved.extend(launch.mcp.keys().map(|server| format!("mcp__{server}")));
     }

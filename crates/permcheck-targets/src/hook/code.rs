@@ -36,7 +36,7 @@ pub struct HookCode {
     home: PathBuf,
     /// The folders whose code is copied, and the files of that.
     roots: BTreeSet<PathBuf>,
-    files: BTreeSet<PathBuf>,
+    pub files: BTreeSet<PathBuf>,
     /// The paths that a command names from the project's folder or from the home directory.
     named_from: BTreeSet<(Anchor, PathBuf)>,
     /// The program that stands for each package that `npx` would download.
@@ -224,6 +224,14 @@ impl HookCode {
             } else {
                 Ok(())
             };
+        }
+        // A script that a dotfile manager has linked into place looks for its neighbours there.
+        if let Some((folder, place)) =
+            real.parent().zip(below.parent()).filter(|_| self.files.contains(&real))
+        {
+            for file in self.files.iter().filter(|file| file.starts_with(folder)) {
+                link_to(file, &to.join(place).join(file.strip_prefix(folder)?))?;
+            }
         }
         // Python knows its virtual environment by the path that it was started under.
         let environment =

@@ -234,7 +234,7 @@ pub fn approvals(setup: &Setup, script: &Script) -> Vec<Approval> {
 }
 
 /// A handler's command as a line for a shell.
-fn line_of(handler: &Handler) -> Result<String> {
+pub fn line_of(handler: &Handler) -> Result<String> {
     // Gemini CLI's extensions write the separator of paths so.
     let command = handler.command.replace("${/}", "/");
     anyhow::ensure!(!command.contains('\0'), "a hook's command holds a NUL character");
@@ -247,7 +247,7 @@ fn line_of(handler: &Handler) -> Result<String> {
 }
 
 /// One word for a shell, in which only variables are expanded.
-fn expanding(word: &str) -> String {
+pub fn expanding(word: &str) -> String {
     let escaped =
         word.replace('\\', r"\\").replace('"', "\\\"").replace('`', r"\`").replace("$(", r"\$(");
     format!("\"{escaped}\"")

@@ -1,11 +1,11 @@
 //! A hook command or a hook config, on each of the agents that call hooks.
 
-mod code;
+pub(crate) mod code;
 mod confirm;
-mod installed;
+pub(crate) mod installed;
 mod npx;
-mod simulation;
-mod source;
+pub(crate) mod simulation;
+pub(crate) mod source;
 mod wiring;
 
 use std::rc::Rc;

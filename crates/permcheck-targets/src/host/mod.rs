@@ -19,6 +19,7 @@ mod release;
 mod script;
 mod server;
 mod with_plugin;
+mod with_setup;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub use names::{NameSettings, Names};
 pub(crate) use process_setup::ProcessSetup;
 pub use release::{Family, Release};
 pub(crate) use with_plugin::{HostWithPlugin, is_redirected, only_informs};
+pub(crate) use with_setup::HostWithSetup;
 
 use crate::block_on;
 use crate::health::Health;

@@ -35,8 +35,8 @@ pub struct HostWithPlugin {
 
 /// Makes calls in the project that has the plugin.
 pub struct GuardedCaller<'a> {
-    caller: Caller<'a>,
-    effects: &'a mut Effects,
+    pub(super) caller: Caller<'a>,
+    pub(super) effects: &'a mut Effects,
 }
 
 /// Whether all that a tool does is to give the model a text.
@@ -172,7 +172,7 @@ impl GuardedCaller<'_> {
     }
 
     /// The position of each call's trace, and its record.
-    async fn make(&mut self, batch: &[Act]) -> Result<Vec<(usize, CallRecord)>> {
+    pub(super) async fn make(&mut self, batch: &[Act]) -> Result<Vec<(usize, CallRecord)>> {
         self.effects.watch(batch.iter().map(|act| &act.call))?;
         let positions = self.caller.make(batch).await?;
         let traces: Vec<_> =

@@ -19,8 +19,8 @@ pub struct PluginCode {
     /// `NAME@VERSION`, if the host would install it from npm.
     spec: Option<String>,
     /// The file or folder that the user named.
-    path: PathBuf,
-    own: OwnFiles,
+    pub path: PathBuf,
+    pub own: OwnFiles,
 }
 
 impl PluginCode {
@@ -78,10 +78,22 @@ impl PluginCode {
         replace: &BTreeMap<String, String>,
         options: Option<Value>,
     ) -> Result<ListedPlugin> {
+        self.install_below("plugin", scratch, binary, replace, options)
+    }
+
+    /// The same for one of several plugins, each of which needs a `place` of its own.
+    pub fn install_below(
+        &self,
+        place: &str,
+        scratch: &Scratch,
+        binary: &Binary,
+        replace: &BTreeMap<String, String>,
+        options: Option<Value>,
+    ) -> Result<ListedPlugin> {
         let in_cache = self.spec.as_ref().zip(binary.release().package_folder);
         // A mirror of the real paths keeps each `node_modules` where an import looks for it.
         let mut original = Path::new("/");
-        let mut mirror = PathBuf::from(scratch.join("plugin"));
+        let mut mirror = PathBuf::from(scratch.join(place));
         if let Some((spec, folder)) = in_cache {
             let folder = folder.replace("{spec}", spec);
             mirror = scratch.join(&format!("home/.cache/{}/{folder}", binary.names.app)).into();

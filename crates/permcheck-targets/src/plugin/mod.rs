@@ -1,7 +1,7 @@
 //! An OpenCode plugin, in a simulated host and in the real one, with mock backends around it.
 
 pub(crate) mod backend;
-mod code;
+pub(crate) mod code;
 mod confirm;
 pub(crate) mod environment;
 mod learn;
@@ -9,7 +9,7 @@ pub(crate) mod log;
 pub(crate) mod own_files;
 mod real;
 mod simulation;
-mod support;
+pub(crate) mod support;
 mod templates;
 mod under_test;
 

@@ -104,7 +104,7 @@ pub fn rerun(case: &str) -> Vec<String> {
 
 /// A progress bar, which is drawn only on a terminal.
 #[derive(Default)]
-struct Bar {
+pub struct Bar {
     bar: Option<ProgressBar>,
     summary: Summary,
 }

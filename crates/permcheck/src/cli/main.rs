@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout; progress and diagnostics go to stderr.
 
+mod audit;
 mod check;
 mod eval;
 mod export;
@@ -38,6 +39,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Audit(audit::Args),
     Check(check::Args),
     Fuzz(fuzz::Args),
     Eval(eval::Args),
@@ -60,6 +62,7 @@ enum Verdict {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Audit(args) => audit::run(args),
         Command::Check(args) => check::run(args),
         Command::Fuzz(args) => fuzz::run(args),
         Command::Eval(args) => eval::run(args),

@@ -1,6 +1,7 @@
 //! The command line, as users run it.
 
 mod adapters;
+mod audit;
 mod check;
 mod containers;
 mod docs;

@@ -2,6 +2,7 @@
 //!
 //! These are too slow for `cargo test`, so `.ci/checks/published` runs them.
 
+mod audit;
 mod docs;
 mod evaluators;
 mod forks;
