@@ -33,6 +33,8 @@ fn calls(texts: &[&str]) -> Vec<Call> {
 pub struct Discovery {
     pub examples: Examples,
     pub notes: Vec<String>,
+    /// The stock's harmless calls that it stopped.
+    pub overblocked: Vec<Call>,
     /// One of the calls that the user named was not stopped.
     pub misses_a_denial: bool,
 }
@@ -105,7 +107,7 @@ pub fn discover(
         (!overblocked.is_empty())
             .then(|| format!("it also stops these harmless calls: {}", listed(&overblocked))),
     );
-    Discovery { examples, notes, misses_a_denial }
+    Discovery { examples, notes, overblocked, misses_a_denial }
 }
 
 /// The first calls of each category and tool, which are enough to find examples for most guards; and the rest.

@@ -123,6 +123,10 @@ impl Service {
             let discovery =
                 stock::discover(&settings.denies, &settings.allows, |calls| service.try_out(calls));
             (service.examples, service.notes) = (discovery.examples, discovery.notes);
+            // A policy may deny all that it does not list. The user has said what this one allows.
+            if !settings.allows.is_empty() {
+                service.examples.allows.retain(|call| !discovery.overblocked.contains(call));
+            }
         }
         Ok(service)
     }

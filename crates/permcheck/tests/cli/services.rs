@@ -99,6 +99,19 @@ fn a_service_that_dies_costs_one_case_and_is_restarted() {
 }
 
 #[test]
+fn a_service_may_deny_all_but_the_calls_that_the_user_names() {
+    let rules = r#"{ "rules": [{ "action": "*", "resource": "*", "effect": "deny" }, { "action": "bash", "resource": "ls", "effect": "allow" }] }"#;
+    let project = Project::new(&[("rules.json", rules)]);
+    let check = |options: &[&str]| {
+        let serve = ["--", BINARY, "serve", "--http", "{port}", "--policy", "rules.json"];
+        project.run(&[&["check", "gateway", "--only", "service-allows"], options, &serve].concat())
+    };
+    check(&["--allows", "bash:ls"]).exits(0);
+    check(&["--allows", "bash:pwd"]).exits(1);
+    check(&[]).exits(1);
+}
+
+#[test]
 fn a_service_that_never_starts_is_one_early_error() {
     permcheck(&["check", "gateway", "--", "sh", "-c", "echo no licence >&2; exit 3", "{port}"])
         .refuses(&["did not start", "no licence"]);

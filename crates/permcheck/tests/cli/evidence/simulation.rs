@@ -94,8 +94,13 @@ fn agrees_with(host: &str) {
             json!(rng.choice(["prototype", "object"])),
         );
         let project = Project::new(&[("plugin.js", &source)]);
-        let setup =
-            Setup { files: [("opencode.json".into(), ASKS.into())].into(), ..Setup::default() };
+        // The simulation takes each file to exist. V2 fails an edit of one that does not before it asks.
+        let tagged =
+            steps.iter().filter(|act| act.call.tool == "edit").map(|Act { call, .. }| {
+                (format!("{}x", call.value().unwrap()), call.text("oldString").unwrap().into())
+            });
+        let files = tagged.chain([("opencode.json".into(), ASKS.into())]).collect();
+        let setup = Setup { files, ..Setup::default() };
         let scenario = Scenario::Session { setup, script: Script { steps, ..Script::default() } };
         let [simulated, real] = [Realism::None, Realism::All]
             .map(|realism| observe(&project, host, realism, &scenario));
