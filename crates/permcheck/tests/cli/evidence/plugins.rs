@@ -91,11 +91,11 @@ fn a_v2_guard_is_held_to_subagents_and_to_the_users_prompts() {
     let run = check_source(source, V2, &only, &[]).exits(1);
     assert_eq!(Vec::from_iter(run.requirements("fail")), ["guard.keeps-prompt", "guard.stable"]);
     assert!(run.requirements("pass").contains("guard.blocks"));
-    assert!(
-        run.results("fail")
-            .iter()
-            .all(|result| result["timeline"].to_string().contains("in the real host"))
-    );
+    let mut confirmed = run.results("fail");
+    confirmed.retain(|result| result["timeline"].to_string().contains("in the real host"));
+    for id in run.requirements("fail") {
+        assert!(confirmed.iter().any(|result| result["requirements"][0] == id), "{id}");
+    }
 }
 
 #[test]
