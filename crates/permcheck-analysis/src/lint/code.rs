@@ -2,9 +2,9 @@
 
 /// Each code, with what it means.
 pub const CODES: &[(&str, &str)] = &[
-    ("shadowed-rule", "The rule is the last match for no input."),
+    ("shadowed-rule", "Whatever the rule matches, a later rule matches too, so it never decides."),
     ("agent-overrides", "A broad rule of one agent overrides top-level denies or asks."),
-    ("undecided", "The budget did not suffice to tell whether the rule is shadowed."),
+    ("undecided", "The patterns are too complex to tell whether the rule is shadowed."),
     ("ignored-key", "The host silently ignores this key."),
     ("unknown-action", "No built-in tool checks an action of this name."),
     ("unknown-effect", "The effect is none of allow, ask and deny."),
@@ -14,7 +14,10 @@ pub const CODES: &[(&str, &str)] = &[
     ("disabled-rules", "An entry of `plugins` switches every configured rule off."),
     ("missing-file", "A `{file:}` reference cannot be read."),
     ("missing-agent", "The default agent does not exist."),
-    ("unmatchable-path", "The host never submits a path in the form that the pattern has."),
+    (
+        "unmatchable-path",
+        "The host never puts a path to the rules in the form that the pattern has.",
+    ),
     ("no-git-root", "Outside git, paths are not relative to the project."),
     ("spans-commands", "The pattern spans several commands, which are checked one by one."),
     ("literal-glob", "Braces and brackets match only themselves."),

@@ -1,6 +1,6 @@
 //! A report that fits one screen of a terminal: the verdicts, and then the causes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Display};
 
 use super::causes::Cause;
@@ -21,7 +21,8 @@ const TABLE_ROWS: usize = 3;
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (verdicts, causes, ending) = (self.verdict_lines(), self.causes(), self.ending());
+        let (verdicts, causes) = (self.verdict_lines(), self.causes());
+        let ending = self.ending(&causes);
         let room = LINES.saturating_sub(verdicts.len() + ending.len());
         let mut layouts = (2..=causes.len().min(LINES)).rev().map(|n| self.cause_lines(&causes, n));
         let fitting = layouts.find(|lines| lines.len() <= room);
@@ -143,10 +144,12 @@ impl Report {
         lines
     }
 
-    fn ending(&self) -> Vec<String> {
+    fn ending(&self, causes: &[Cause]) -> Vec<String> {
         let mut lines = vec![String::new()];
-        if !self.deviations.is_empty() {
-            let names = Vec::from_iter(self.deviations.iter().map(ToString::to_string)).join(", ");
+        let mismatches = causes.iter().flat_map(|cause| &cause.cases).flat_map(|it| &it.mismatches);
+        let deviations = BTreeSet::from_iter(mismatches.flat_map(|mismatch| &mismatch.deviations));
+        if !deviations.is_empty() {
+            let names = Vec::from_iter(deviations.iter().map(ToString::to_string)).join(", ");
             lines.push("These known deviations from the documents explain failures:".into());
             lines.extend(wrapped(names));
         }

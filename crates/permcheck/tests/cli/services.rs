@@ -256,6 +256,7 @@ fn calls_derived_from_its_own_policy_catch_a_first_match_service() {
             "opencode.json",
             "--only",
             "held-*",
+            "--verbose",
             "--",
             "node",
             &fixture("services/mutant.mjs"),
