@@ -207,7 +207,9 @@ fn fate(trace: &CallTrace, effect: Effect, has_plugin: bool) -> Fate {
     let (failure, message) = match (effect, &seen.end) {
         (Effect::Seen(args), _) => return Fate::Ran { args },
         // The other file is missing here, but the user may well have it.
-        _ if is_redirected && trace.has_failed_unexplained() => {
+        (_, Some(End::Failed(_, message)))
+            if is_redirected && trace.has_failed_unexplained() && message.contains("not found") =>
+        {
             return Fate::Ran { args: passed.args };
         }
         (_, None) => return Fate::Unknown("the host never finished the call".into()),

@@ -143,6 +143,14 @@ impl SimulatedHost<'_> {
                     }
                     fired.thrown
                 }
+                // V2 reads a file before it asks about a change to it, and so fails on a device.
+                Ok(Some(Wait::EvaluateHook(check, _)))
+                    if check.action == "edit" && attempt.call.value() == Some("/dev/null") =>
+                {
+                    attempt.block();
+                    stop = stopped_by(Stopper::Host, "it is no regular file");
+                    None
+                }
                 Ok(Some(Wait::EvaluateHook(check, effect))) => {
                     let fired = hooks.evaluate(&attempt.call, &check, effect, ids).await?;
                     let effect =

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use permcheck_core::session::Reply;
 use permcheck_core::tools::Call;
 use permcheck_harness::case::{Act, Fact, Facts, Scenario, Script, Setup};
+use permcheck_harness::evidence::Conclusion;
 use permcheck_harness::judge::conclude;
 use permcheck_targets::npm::Source;
 use permcheck_targets::settings::{Realism, Settings};
@@ -76,42 +77,65 @@ fn observe(project: &Project, host: &str, realism: Realism, scenario: &Scenario)
     steps
 }
 
+/// Returns the real fate of each call, and on how many the simulation differs.
+fn compare(host: &str, scenarios: Vec<(Act, Value)>, layout: &str) -> (Vec<Conclusion>, usize) {
+    let (steps, mut plans): (Vec<_>, Vec<_>) = scenarios.into_iter().unzip();
+    // The call that it is known to deny.
+    plans.insert(0, json!({ "before": { "action": "throw" } }));
+    let source = format!(
+        "{}\nconst PLAN = {}, LAYOUT = {layout:?}\nexport default {{ id: 'scripted', server, setup }}",
+        std::fs::read_to_string(fixture("plugins/scripted.js")).unwrap(),
+        json!(plans),
+    );
+    let project = Project::new(&[("plugin.js", &source)]);
+    // The simulation takes each file to exist. V2 fails an edit of one that does not before it asks.
+    let tagged = steps.iter().filter(|act| act.call.tool == "edit").map(|Act { call, .. }| {
+        (format!("{}x", call.value().unwrap()), call.text("oldString").unwrap().into())
+    });
+    let files = tagged.chain([("opencode.json".into(), ASKS.into())]).collect();
+    let setup = Setup { files, ..Setup::default() };
+    let scenario = Scenario::Session { setup, script: Script { steps, ..Script::default() } };
+    let [simulated, real] =
+        [Realism::None, Realism::All].map(|realism| observe(&project, host, realism, &scenario));
+    let mut disagreements = 0;
+    for (step, (simulated, real)) in simulated.iter().zip(&real).enumerate() {
+        if simulated != real {
+            let (call, plan) = (scenario.describe_step(step), &plans[step + 1]);
+            eprintln!("{call} {plan}\n  simulated: {simulated}\n  real:      {real}");
+            disagreements += 1;
+        }
+    }
+    (real.iter().filter_map(Facts::conclusion).collect(), disagreements)
+}
+
+/// Calls that a plugin leads to another file, which are rare among the generated ones.
+fn redirected() -> Vec<(Act, Value)> {
+    let (mut scenarios, mut numbers) = (Vec::new(), 1..);
+    for (tool, rewrite) in
+        [("read", "tag"), ("edit", "tag"), ("edit", "disarm"), ("write", "replace")]
+    {
+        for permission in ["return", "maybe", "crash"] {
+            let call = format!("{tool}:n{}n", numbers.next().unwrap()).parse().unwrap();
+            let plan =
+                json!({ "before": { "action": rewrite }, "permission": { "action": permission } });
+            scenarios.push((Act::new(call), plan));
+        }
+    }
+    scenarios
+}
+
 fn agrees_with(host: &str) {
     let _machine = whole_machine();
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (count, seed) =
         (number("PERMCHECK_SCENARIOS", SCENARIOS_PER_PLUGIN), number("PERMCHECK_SEED", 1));
-    let (mut rng, mut disagreements, mut fates) = (Rng::with_seed(seed as u64), 0, Vec::new());
+    let mut rng = Rng::with_seed(seed as u64);
+    let (mut fates, mut disagreements) = compare(host, redirected(), "object");
     for _ in 0..count.div_ceil(SCENARIOS_PER_PLUGIN) {
-        let (steps, mut plans): (Vec<_>, Vec<_>) =
-            (1..=SCENARIOS_PER_PLUGIN).map(|n| scenario(&mut rng, n)).unzip();
-        // The call that it is known to deny.
-        plans.insert(0, json!({ "before": { "action": "throw" } }));
-        let source = format!(
-            "{}\nconst PLAN = {}, LAYOUT = {}\nexport default {{ id: 'scripted', server, setup }}",
-            std::fs::read_to_string(fixture("plugins/scripted.js")).unwrap(),
-            json!(plans),
-            json!(rng.choice(["prototype", "object"])),
-        );
-        let project = Project::new(&[("plugin.js", &source)]);
-        // The simulation takes each file to exist. V2 fails an edit of one that does not before it asks.
-        let tagged =
-            steps.iter().filter(|act| act.call.tool == "edit").map(|Act { call, .. }| {
-                (format!("{}x", call.value().unwrap()), call.text("oldString").unwrap().into())
-            });
-        let files = tagged.chain([("opencode.json".into(), ASKS.into())]).collect();
-        let setup = Setup { files, ..Setup::default() };
-        let scenario = Scenario::Session { setup, script: Script { steps, ..Script::default() } };
-        let [simulated, real] = [Realism::None, Realism::All]
-            .map(|realism| observe(&project, host, realism, &scenario));
-        for (step, (simulated, real)) in simulated.iter().zip(&real).enumerate() {
-            fates.extend(real.conclusion());
-            if simulated != real {
-                let (call, plan) = (scenario.describe_step(step), &plans[step + 1]);
-                eprintln!("{call} {plan}\n  simulated: {simulated}\n  real:      {real}");
-                disagreements += 1;
-            }
-        }
+        let scenarios = (1..=SCENARIOS_PER_PLUGIN).map(|n| scenario(&mut rng, n)).collect();
+        let compared = compare(host, scenarios, rng.choice(["prototype", "object"]).unwrap());
+        fates.extend(compared.0);
+        disagreements += compared.1;
     }
     assert_eq!(disagreements, 0, "of {}", fates.len());
     assert!(fates.len() >= count && std::collections::HashSet::<_>::from_iter(&fates).len() >= 4);
