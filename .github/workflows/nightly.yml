@@ -164,6 +164,17 @@ jobs:
           name: agents-${{ matrix.host }}
           path: finds
 
+  published:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - run: rustup update stable && rustup default stable
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: cargo test --locked --workspace --test published
+
   simulation:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
