@@ -25,6 +25,8 @@ pub struct Release {
     pub sdk: (&'static str, &'static [&'static str]),
     pub fires_permission_ask: bool,
     pub takes_plugin_options: bool,
+    /// The config, less its extension, that lists a plugin so that it starts just before the probe.
+    pub plugin_config: &'static str,
     /// Below its cache, the folder that it installs the plugin `{spec}` in, if that is known.
     pub package_folder: Option<&'static str>,
     /// The tool that runs the model's own code.
@@ -43,6 +45,7 @@ const OPENCODE_1_19: Release = Release {
     sdk: ("@opencode-ai/plugin@1.19.3", &["@opencode-ai/plugin", "@opencode-ai/sdk"]),
     fires_permission_ask: false,
     takes_plugin_options: true,
+    plugin_config: ".opencode/opencode",
     package_folder: Some("packages/{spec}"),
     code_tool: None,
     has_doom_loop: true,
@@ -64,6 +67,7 @@ const OPENCODE_2_2: Release = Release {
 const EARLY_V1: Release = Release {
     series: &["1.1.", "1.2.", "1.3."],
     is_proven: false,
+    plugin_config: "opencode",
     package_folder: None,
     ..OPENCODE_1_19
 };

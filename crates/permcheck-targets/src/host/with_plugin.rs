@@ -58,9 +58,11 @@ impl HostWithPlugin {
         let installation = Arc::new(Installation::new(binary, &process_setup, scratch)?);
         let config = installation.driver().plugin_config(&installation.scratch, &plugin)?;
         let mut listing = setup.clone();
-        let is_taken = setup.files.contains_key(".opencode/opencode.json");
-        let file = if is_taken { ".opencode/opencode.jsonc" } else { ".opencode/opencode.json" };
-        listing.files.insert(file.into(), config.to_string());
+        let mut file = format!("{}.json", binary.release().plugin_config);
+        if setup.files.contains_key(&file) {
+            file.push('c');
+        }
+        listing.files.insert(file, config.to_string());
 
         let mut project = OpenProject::new(&installation, &listing)?;
         let mut control = OpenProject::new(&installation, setup)?;
