@@ -66,6 +66,11 @@ impl HostWithPlugin {
 
         let mut project = OpenProject::new(&installation, &listing)?;
         let mut control = OpenProject::new(&installation, setup)?;
+        // A plugin may lead an edit to any of these, and only a write must show as one.
+        for name in setup.files.keys() {
+            let file = std::fs::File::open(format!("{}/{name}", project.layout.project));
+            let _ = file.and_then(|file| file.set_modified(effects::LONG_AGO));
+        }
         let server = Server::start_at(installation.clone(), Some(&project.directory)).await?;
         project.connect(&server.api);
         control.connect(&server.api);
