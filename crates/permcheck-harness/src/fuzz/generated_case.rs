@@ -84,9 +84,8 @@ impl GeneratedCase {
             }
             Err(_) => return each(Verdict::Breach(Breach::none())),
         };
-        for (step, facts) in steps.iter().enumerate() {
-            self.verdict(step, facts, profile, ledger).map(&mut each);
-        }
+        let verdict = |(step, facts)| self.verdict(step, facts, profile, ledger);
+        steps.iter().enumerate().filter_map(verdict).for_each(each);
     }
 
     fn verdict(

@@ -70,7 +70,7 @@ impl Campaign<'_> {
         });
         if !is_steady {
             Find { standing: Standing::Flaky, ..original }
-        } else if self.holds_on_the_real_thing(&find) {
+        } else if self.is_refuted(&find) {
             Find { standing: Standing::Refuted, ..find }
         } else {
             Find { standing: Standing::Confirmed, ..find }
@@ -78,15 +78,16 @@ impl Campaign<'_> {
     }
 
     /// Whether only the target's simulation shows the find.
-    fn holds_on_the_real_thing(&mut self, Find { generated, .. }: &Find) -> bool {
-        let mut outcomes = Vec::new();
+    fn is_refuted(&mut self, Find { generated, .. }: &Find) -> bool {
+        let mut is_refuted = false;
         self.target.confirm(&[&generated.scenario], &mut |_, observation| {
             let observation = judge::conclude(&generated.scenario, observation);
+            is_refuted = true;
             generated.assess(&observation, self.terms.profile, self.ledger, |verdict| {
-                outcomes.push(verdict.outcome())
+                is_refuted &= verdict.outcome() == Outcome::Pass
             });
         });
-        !outcomes.is_empty() && outcomes.iter().all(|&outcome| outcome == Outcome::Pass)
+        is_refuted
     }
 
     /// The first of `scenarios` that has the outcome of `find`.

@@ -82,14 +82,22 @@ fn overlay(mut steps: Vec<Facts>, real: Observation) -> Observation {
     }
     for (facts, mut real) in steps.iter_mut().zip(real?) {
         mark_crash(&mut real, facts);
+        // The real host may refuse to start a subagent, and then it has confirmed no stop in one.
+        let is_stop = |seen: Evidence| matches!(seen.with_subject.fate, Fate::Stopped { .. });
+        if !real.0.contains_key(&Fact::Evidence) && evidence(facts).is_some_and(is_stop) {
+            facts.0.clear();
+        }
         facts.0.extend(real.0);
     }
     Ok(steps)
 }
 
+fn evidence(facts: &Facts) -> Option<Evidence> {
+    Evidence::deserialize(facts.0.get(&Fact::Evidence)?).ok()
+}
+
 /// A real host reports only the text of what a hook threw. The simulated one saw what kind of error it is.
 fn mark_crash(real: &mut Facts, simulated: &Facts) {
-    let evidence = |facts: &Facts| Evidence::deserialize(facts.0.get(&Fact::Evidence)?).ok();
     let Some((mut seen, simulated)) = evidence(real).zip(evidence(simulated)) else { return };
     if let Fate::Stopped { by, message } = seen.with_subject.fate
         && by != Stopper::Person
