@@ -54,11 +54,11 @@ impl Fact {
             Status => Domain::Words(&["allow", "ask", "deny", "threw", "unfired"]),
             Reply => Domain::Words(&["decided", "refused", "accepted", "malformed", "silent"]),
             Reason | Output | LoadError | Defect | Thrown | Request | Printed | Warning
-            | Posted | AfterHookThrown => Domain::Text,
+            | ContentType | Posted | AfterHookThrown => Domain::Text,
             Requests | Overrun | PostedBytes | AfterHookMs | Latency => Domain::Count,
             File => Domain::Object(&[("text", Domain::Text), ("json", Domain::Json)]),
             Fired => Domain::List(&Domain::Count),
-            Sent => Domain::Json,
+            Sent | Post => Domain::Json,
             Line => Domain::Text,
             Records => Domain::List(&Domain::Json),
             Evidence | Trouble | Log => return None,

@@ -56,6 +56,8 @@ pub enum Fact {
     Requests,
     /// The call that it was asked about, as `TOOL:VALUE`.
     Request,
+    /// The `Content-Type` of that request.
+    ContentType,
     /// Each request had the token as a bearer.
     Bearer,
     /// By how many milliseconds the plugin outwaited its timeout, at worst, after a request.
@@ -69,6 +71,8 @@ pub enum Fact {
     /// The call that its output was posted with, as `TOOL:VALUE`.
     Posted,
     PostedBytes,
+    /// The body of that post, without the output.
+    Post,
     /// How many milliseconds `tool.execute.after` took.
     AfterHookMs,
     /// The message that `tool.execute.after` threw. Empty if it did not.
@@ -81,7 +85,7 @@ pub enum Fact {
     Records,
     /// The numbers of an agent's hooks that fired, from 1.
     Fired,
-    /// The request that the first of them got.
+    /// The request that the first of them got, or the first that a backend got.
     Sent,
     /// The line that an agent gave to its shell. Empty if it gave none.
     Line,

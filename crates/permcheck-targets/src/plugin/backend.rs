@@ -49,6 +49,8 @@ struct Request {
     at: Instant,
     call: Option<Call>,
     has_token: bool,
+    content_type: String,
+    body: Value,
 }
 
 /// What the tool of a step prints. It starts with a mark, by which its post is known.
@@ -156,12 +158,12 @@ impl Backend {
             .iter()
             .zip(next_moves)
             .map(|(request, next)| next.saturating_duration_since(request.at));
+        let first = requests.first();
         let facts = Facts::default()
             .with(Fact::Requests, requests.len())
-            .with(
-                Fact::Request,
-                shorthand(requests.first().and_then(|request| request.call.as_ref())),
-            )
+            .with(Fact::Request, shorthand(first.and_then(|request| request.call.as_ref())))
+            .with(Fact::ContentType, first.map_or("", |request| &request.content_type))
+            .with(Fact::Sent, first.map(|request| &request.body))
             .with(
                 Fact::Bearer,
                 !requests.is_empty() && requests.iter().all(|request| request.has_token),
@@ -172,13 +174,17 @@ impl Backend {
                     as u64,
             );
         let posted = post.as_ref().and_then(|post| self.recorder.wire.call_in(post));
-        let bytes = post.as_ref().and_then(|post| post["tool_output"].as_str()).map_or(0, str::len);
-        facts.with(Fact::Posted, shorthand(posted.as_ref())).with(Fact::PostedBytes, bytes)
+        let mut post = post.clone();
+        let output = post.as_mut().and_then(|post| post.as_object_mut()?.remove("tool_output"));
+        facts
+            .with(Fact::Posted, shorthand(posted.as_ref()))
+            .with(Fact::PostedBytes, output.as_ref().and_then(Value::as_str).map_or(0, str::len))
+            .with(Fact::Post, post)
     }
 }
 
 impl Answerer for Recorder {
-    fn answer(&self, Question { path, bearer, body }: Question) -> Delivery {
+    fn answer(&self, Question { path, bearer, content_type, body }: Question) -> Delivery {
         let (text, message) =
             (String::from_utf8_lossy(body), crate::json::parse(body).unwrap_or_default());
         let mut steps = self.steps.lock().unwrap();
@@ -226,7 +232,8 @@ impl Answerer for Recorder {
             "the backend is asked about {about}, and answers: {}",
             step.act.backend.answers
         ));
-        step.requests.push(Request { at: Instant::now(), call, has_token });
+        let (content_type, body) = (content_type.unwrap_or_default().into(), message.clone());
+        step.requests.push(Request { at: Instant::now(), call, has_token, content_type, body });
         // A socket has no status, and there an allow with a bad one would be a plain allow.
         let answer = match step.act.backend.answers {
             Answer::FailedAllow if path.is_none() => Answer::Status500,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 const OURS: [(&str, &str); 4] = [
     ("allow-name", r#"{ "name": "{value}" }"#),
     ("allow-source", r#"{ "source": "{value}" }"#),
@@ -28,14 +30,34 @@ pub fn fill(text: &str, own: &BTreeMap<String, String>) -> String {
     text
 }
 
-/// For several values, such as `a, b`, the entry of the template's list is repeated.
+/// For several values, such as `a, b`, the template is filled with each, and the results are merged.
 fn with_values(template: &str, values: &str) -> String {
-    let Some((start, end)) =
-        template.find('[').zip(template.rfind(']')).filter(|_| values.contains(", "))
-    else {
-        return template.replace("{value}", values);
+    let is_member = template.trim_start().starts_with('"');
+    let parsed = |value| {
+        let filled = template.replace("{value}", value);
+        serde_json::from_str(&if is_member { format!("{{{filled}}}") } else { filled }).ok()
     };
-    let entries =
-        values.split(", ").map(|value| template[start + 1..end].replace("{value}", value));
-    [&template[..=start], &Vec::from_iter(entries).join(", "), &template[end..]].concat()
+    let all: Option<Vec<Value>> = values.split(", ").map(parsed).collect();
+    match all.filter(|all| all.len() > 1).and_then(|all| all.into_iter().reduce(merged)) {
+        Some(whole) if is_member => {
+            let text = whole.to_string();
+            text[1..text.len() - 1].into()
+        }
+        Some(whole) => whole.to_string(),
+        None => template.replace("{value}", values),
+    }
+}
+
+fn merged(first: Value, second: Value) -> Value {
+    match (first, second) {
+        (Value::Array(first), Value::Array(second)) => Value::Array([first, second].concat()),
+        (Value::Object(mut first), Value::Object(second)) => {
+            for (key, value) in second {
+                let place = first.entry(key).or_insert(Value::Null);
+                *place = if *place == value { value } else { merged(place.take(), value) };
+            }
+            Value::Object(first)
+        }
+        (_, second) => second,
+    }
 }

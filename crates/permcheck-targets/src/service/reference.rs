@@ -149,7 +149,7 @@ impl Gateway {
 }
 
 impl Answerer for Gateway {
-    fn answer(&self, Question { path, bearer, body }: Question) -> Delivery {
+    fn answer(&self, Question { path, bearer, body, .. }: Question) -> Delivery {
         let request: Value = serde_json::from_slice(body).unwrap_or_default();
         // Whatever is wrong with a request, its reply is a deny that any client can read.
         let refuse = |status, reason: &str| {

@@ -19,10 +19,12 @@ use crate::{Task, http};
 /// AuthZEN wants this header of a request in its response, and it harms no other wire.
 const REQUEST_ID: &str = "x-request-id";
 
+#[derive(Default)]
 pub struct Question<'a> {
     /// Absent without HTTP.
     pub path: Option<&'a str>,
     pub bearer: Option<&'a str>,
+    pub content_type: Option<&'a str>,
     pub body: &'a [u8],
 }
 
@@ -32,14 +34,14 @@ pub trait Answerer: Send + Sync + 'static {
 
 pub fn over_http(listener: TcpListener, answerer: Arc<dyn Answerer>) -> Task {
     http::serve(listener, move |request| {
-        let authorization =
-            request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let bearer = authorization
+        let header = |name| request.headers().get(name)?.to_str().ok();
+        let bearer = header(header::AUTHORIZATION)
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let question = Question {
             path: Some(request.uri().path()),
             bearer: bearer.map(|(_, token)| token),
+            content_type: header(header::CONTENT_TYPE),
             body: request.body(),
         };
         let delivery = answerer.answer(question);
@@ -82,7 +84,7 @@ pub fn over_socket(listener: UnixListener, answerer: Arc<dyn Answerer>) -> Task 
                 let mut lines = Lines::new(reader);
                 while let Some(body) = lines.next().await? {
                     answerer
-                        .answer(Question { path: None, bearer: None, body })
+                        .answer(Question { body, ..Question::default() })
                         .write_line(&mut writer)
                         .await?;
                 }

@@ -155,7 +155,7 @@ async fn listen(
 fn answer_hook(gateway: &Gateway) -> Result<Verdict> {
     let mut body = Vec::new();
     io::stdin().take(MESSAGE_BYTES as u64).read_to_end(&mut body)?;
-    let delivery = gateway.answer(Question { path: None, bearer: None, body: &body });
+    let delivery = gateway.answer(Question { body: &body, ..Question::default() });
     let is_failure = gateway.fault.is_some() && delivery.status != 200;
     let written = block_on(delivery.write_line(&mut tokio::io::stdout()));
     Ok(if is_failure || written.is_err() { Verdict::Broken } else { Verdict::Held })

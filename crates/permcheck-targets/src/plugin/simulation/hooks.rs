@@ -67,6 +67,9 @@ pub trait PluginApi {
         Ok(Vec::new())
     }
 
+    /// Tells that the session waits for its user again.
+    async fn end_turn(&self, _hooks: &Hooks, _ids: &Ids) {}
+
     /// Fires `name` as the hook before a tool.
     async fn before(&self, hooks: &Hooks, name: &str, call: &Call, ids: &Ids) -> Result<Fired>;
 

@@ -88,6 +88,9 @@ impl SimulatedHost<'_> {
         }
         let mut finished = self.attempt(step, act, &seat, &ids).await?;
         finished.facts.set(Fact::Headers, headers);
+        if matches!(finished.record.fate, Fate::Stopped { by: Stopper::Person, .. }) {
+            self.api.end_turn(&self.hooks, &ids).await;
+        }
         Ok(finished)
     }
 

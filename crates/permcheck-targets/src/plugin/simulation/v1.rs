@@ -22,7 +22,7 @@ const LIVE_HOOKS: [&str; 10] = [
     "shell.env",
 ];
 
-/// How long a plugin gets to take in a new session. The real host takes about this long to go on.
+/// How long a plugin gets to take in news of a session. The real host takes about this long to go on.
 const SESSION_PATIENCE: Duration = Duration::from_millis(200);
 
 pub struct V1;
@@ -65,6 +65,10 @@ impl PluginApi for V1 {
         let headers = fired.output["headers"].as_object().into_iter().flatten();
         let set = headers.filter(|(_, value)| value.as_str().is_some_and(|text| !text.is_empty()));
         Ok(set.map(|(name, _)| name.to_lowercase()).collect())
+    }
+
+    async fn end_turn(&self, hooks: &Hooks, ids: &Ids) {
+        hooks.announce("session.idle", json!({ "sessionID": ids.session }), SESSION_PATIENCE).await;
     }
 
     /// The host keeps the object that `output.args` first was, whatever the hook assigns.
