@@ -172,16 +172,14 @@ impl Report {
             witness.clearest_mismatch().into_iter().for_each(|it| account.add_step(it));
         }
         account.add("change", cause.advice().and_then(|advice| advice.remedy.as_ref()));
-        let others = cause
-            .consequences
-            .iter()
-            .filter(|result| !result.is_miss())
-            .filter_map(|result| result.requirement());
-        let others = Vec::from_iter(IndexSet::<_>::from_iter(others));
-        account.add(
-            "explains",
-            (!others.is_empty()).then(|| format!("failures of {}", others.join(", "))),
-        );
+        let of_others = |(what, is_miss)| {
+            let alike = cause.consequences.iter().filter(|result| result.is_miss() == is_miss);
+            let ids = IndexSet::<_>::from_iter(alike.filter_map(|result| result.requirement()));
+            (!ids.is_empty()).then(|| format!("{what} {}", Vec::from_iter(ids).join(", ")))
+        };
+        let others =
+            [("failures of", false), ("no verdict on", true)].into_iter().filter_map(of_others);
+        account.add("explains", others.reduce(|first, second| format!("{first}; {second}")));
         account
             .add("rerun", witness.rerun.iter().filter(|_| cause.outcome != Outcome::Unsupported));
         account

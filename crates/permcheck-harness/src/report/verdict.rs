@@ -6,7 +6,7 @@ use super::advice::ADVICE;
 use super::causes::Cause;
 use super::markdown::code;
 use super::text::cut;
-use super::{Outcome, Report};
+use super::{Mismatch, Outcome, Report};
 use crate::evidence::Conclusion;
 
 /// A longer call is left to the account of its case.
@@ -31,9 +31,9 @@ impl Report {
             let has = |outcome| of_it().any(|result| result.outcome == outcome);
             let broken = of_it().filter_map(|result| result.clearest_mismatch());
             match broken.min_by_key(|mismatch| mismatch.size()) {
-                Some(mismatch) if has_own_cause(id) || has(Outcome::Known) => Some(
-                    advice.broken.as_ref()?.replace("{call}", &quoted(mismatch.describe_input())),
-                ),
+                Some(mismatch) if has_own_cause(id) || has(Outcome::Known) => {
+                    Some(advice.broken.as_ref()?.replace("{call}", &in_a_sentence(mismatch)))
+                }
                 // What was not seen, or was tried on a guard that stops nothing, assures of nothing.
                 None if has(Outcome::Pass)
                     && of_it().all(|result| result.outcome == Outcome::Pass)
@@ -85,6 +85,14 @@ impl Report {
 
 pub(super) fn shortened(call: &str) -> String {
     cut(call.strip_prefix("bash:").unwrap_or(call), CALL_CHARACTERS)
+}
+
+/// A step's call, and after it the circumstances under which it was made.
+fn in_a_sentence(mismatch: &Mismatch) -> String {
+    match mismatch.describe_input().strip_prefix(&format!("{}  ", mismatch.input)) {
+        Some(circumstances) => format!("{} {circumstances}", quoted(&mismatch.input)),
+        None => quoted(mismatch.describe_input()),
+    }
 }
 
 /// A call inside a sentence.
