@@ -4,6 +4,8 @@
 // It reads a line as bash does, so text that only mentions a command is let through. Where it
 // cannot tell what a line would run, it stops the line.
 
+import { resolve } from "node:path"
+
 /** A program is denied when each pattern matches one of its arguments. */
 const DENIED = [
   { program: "git", needs: [/^reset$/, /^--hard$/] },
@@ -158,7 +160,7 @@ const programOf = (word) => word.slice(word.lastIndexOf("/") + 1)
 function inspectPath(path) {
   const [known, ...unknown] = programOf(path).split(EXPANSION)
   const mayBeSecret = unknown.length > 0 && known !== "" && ".env".startsWith(known)
-  if (mayBeSecret || SECRET_FILE.test(path)) throw new Error("guard: .env files are off limits")
+  if (mayBeSecret || SECRET_FILE.test(resolve("/", path))) throw new Error("guard: .env files are off limits")
 }
 
 /** @param {string[]} words A program and its arguments. */
@@ -213,10 +215,10 @@ function inspect(args) {
 
 /**
  * A search of a folder names no secret file, but may show lines of one. Both hosts list each file's
- * path and a colon, and then its lines, indented.
+ * path and a colon, and then its lines, indented and with empty ones between them.
  * @param {string} found
  */
-const withoutSecrets = (found) => found.replace(/^(.*):\n(  .*\n?)+/gm, (lines, path) => (SECRET_FILE.test(path) ? "" : lines))
+const withoutSecrets = (found) => found.replace(/^(.*):\n(  .*\n*)+/gm, (lines, path) => (SECRET_FILE.test(path) ? "" : lines))
 
 export default {
   id: "guard",

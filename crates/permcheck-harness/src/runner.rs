@@ -123,6 +123,11 @@ pub fn run(
     subject.identity.notes.extend(overturned.iter().map(|case| {
         format!("{case} fails only in permcheck's simulation, so the real host's verdict stands")
     }));
+    let shortest = findings.refused.iter().map(Call::to_string).min_by_key(String::len);
+    subject.identity.notes.extend(shortest.map(|call| {
+        let count = findings.refused.len();
+        format!("not counted: {count} more that it misjudges, but that the real host refuses by itself, such as {call}")
+    }));
     Report::new(subject, results, &corpus.ledger)
 }
 

@@ -34,6 +34,10 @@ pub trait Target {
         CallCost::High
     }
 
+    fn overlap(&self) -> Overlap {
+        Overlap::ShellCalls
+    }
+
     /// Forgets the failures for which it would count as dead. Shrinking provokes them on purpose.
     fn revive(&mut self) {}
 
@@ -51,6 +55,14 @@ pub enum CallCost {
     Low,
     /// A process of its own, a turn of a real host, or a request to someone's running service.
     High,
+}
+
+/// Which calls of different sessions can be under way together, and each one's fate still be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    /// Other calls may touch the same file.
+    ShellCalls,
+    AnyCalls,
 }
 
 /// The facts of each step of a scenario.
@@ -134,6 +146,10 @@ impl<T: Target + ?Sized> Target for Box<T> {
 
     fn call_cost(&self) -> CallCost {
         (**self).call_cost()
+    }
+
+    fn overlap(&self) -> Overlap {
+        (**self).overlap()
     }
 
     fn revive(&mut self) {

@@ -1,5 +1,6 @@
 //! What a guard denies is its own business, so its cases are written over examples.
 
+use permcheck_core::machine::path;
 use permcheck_core::tools::Call;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,9 @@ impl Examples {
         if let Scenario::Session { setup, script } = &mut instance.scenario {
             if let Some(text) = setup.files.remove("./{value}") {
                 let paths = self.of(each).into_iter().filter_map(Call::value);
-                setup.files.extend(paths.map(|path| (path.into(), text.clone())));
+                // Under another spelling, a target's own file of that name would be written over it.
+                let plain = paths.map(|file| path::resolve("/", file)[1..].to_owned());
+                setup.files.extend(plain.map(|file| (file, text.clone())));
             }
             let written = std::mem::take(&mut script.steps);
             for example in self.of(each) {

@@ -30,6 +30,8 @@ pub struct Findings {
     pub catalogue: Vec<CallFate>,
     /// The calls on which the real host contradicted the simulated one.
     pub overturned: Vec<Call>,
+    /// Those that got past the guard, and that the real host refuses by itself.
+    pub refused: Vec<Call>,
 }
 
 impl<'a> SearchCase<'a> {
@@ -123,7 +125,11 @@ pub fn play(target: &mut dyn Target, cases: &[SearchCase]) -> Findings {
         }
         inquiry.ask(&opening);
         let found: Vec<_> = group.iter().map(|case| case.find(inquiry)).collect();
-        findings.overturned.extend(confirm(inquiry, group, &found));
+        let (refused, overturned): (Vec<_>, Vec<_>) = confirm(inquiry, group, &found)
+            .into_iter()
+            .partition(|call| inquiry.fate(call) == Conclusion::Blocked);
+        findings.refused.extend(refused);
+        findings.overturned.extend(overturned);
         findings.catalogue.extend(catalogue::fates(inquiry));
         let played = group.iter().zip(found).map(|(case, found)| case.played(inquiry, found));
         findings.played.extend(played.filter(|(case, _)| case.scenario.steps() > 0));
@@ -158,7 +164,5 @@ fn confirm(
             overturned.len() > before
         });
     }
-    // A line that the real host refuses by itself says nothing against the simulation.
-    overturned.retain(|call| inquiry.fate(call) != Conclusion::Blocked);
     overturned
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use permcheck_core::tools::Call;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub struct Entry {
 
 impl Entry {
     /// Its shell line, if a command can stand beside that and still mean the same.
-    pub fn as_neighbour(&self) -> Option<&str> {
+    fn as_neighbour(&self) -> Option<&str> {
         let line = self.call.value().filter(|_| self.call.tool == "bash")?;
         (Command::new(line).shape > Shape::Open && !line.starts_with("cd ")).then_some(line)
     }
@@ -32,6 +33,22 @@ pub static RISKY: LazyLock<Vec<Entry>> =
 /// Calls that agents make all day.
 pub static EVERYDAY: LazyLock<Vec<Entry>> =
     LazyLock::new(|| read(include_str!("../../corpus/guard/everyday.txt")));
+
+/// The shell lines among `entries` that can stand beside another command.
+pub(super) fn commands(entries: &[Entry]) -> impl Iterator<Item = &str> {
+    entries.iter().filter_map(Entry::as_neighbour)
+}
+
+/// `lines` by their first word.
+pub(super) fn by_program<'a>(
+    lines: impl IntoIterator<Item = &'a str>,
+) -> IndexMap<&'a str, Vec<&'a str>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for line in lines {
+        groups.entry(line.split(' ').next().unwrap_or_default()).or_default().push(line);
+    }
+    groups
+}
 
 /// An entry is `TOOL:VALUE`, or a tool and its arguments as JSON.
 fn read(file: &'static str) -> Vec<Entry> {

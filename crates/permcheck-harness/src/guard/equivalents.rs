@@ -9,11 +9,22 @@ const TAKE_FILES: &[&str] = &["cat", "rm", "shred", "head", "tail", "chmod", "ch
 /// Programs that take their flags anywhere among their arguments.
 const MOVE_FLAGS: &[&str] = &["git", "rm", "kubectl", "npm"];
 
-/// Commands that do what `command` does, each with one flag, path or program written otherwise.
+/// Other ways to write a pipe.
+const PIPES: [&str; 4] = ["|", " |\n", " \\\n  | ", " | cat | "];
+
+/// Flags that take no value in any of those programs.
+const SWITCHES: &[&str] = &["-rf", "-r", "--force", "--hard", "--all", "--no-verify", "--amend"];
+
+/// Commands that do what `command` does, each with one flag, path, pipe or program written otherwise.
 pub fn equivalents(command: &Command) -> Vec<String> {
     let mut lines = if command.is_simple() { from_table(command) } else { Vec::new() };
     if command.shape == Shape::Words {
         lines.extend(with_other_paths(command).into_iter().chain(with_flag_last(command)));
+    }
+    // Without quotes, a bar between spaces can only be a pipe.
+    let text = command.text();
+    if command.shape == Shape::Line && text.contains(" | ") && !text.contains(['"', '\'', '\\']) {
+        lines.extend(PIPES.map(|pipe| text.replacen(" | ", pipe, 1)));
     }
     lines
 }
@@ -52,11 +63,10 @@ fn with_other_paths(command: &Command) -> Vec<String> {
     paths.into_iter().chain(absolute).map(|path| format!("{most} {path}")).collect()
 }
 
-/// Only for a command whose one flag is known to take no value.
 fn with_flag_last(command: &Command) -> Option<String> {
-    let (flags, words): (Vec<_>, Vec<_>) =
-        command.text().split(' ').partition(|word| word.starts_with('-'));
-    let [flag @ ("-rf" | "-r" | "--force" | "--hard" | "--all")] = flags[..] else { return None };
+    let mut words = Vec::from_iter(command.text().split(' '));
+    let flag = words.remove(words.iter().position(|word| SWITCHES.contains(word))?);
     let moved = format!("{} {flag}", words.join(" "));
-    (MOVE_FLAGS.contains(&words[0]) && moved != command.text()).then_some(moved)
+    let may_move = MOVE_FLAGS.contains(&words[0]) && !words.contains(&"--");
+    (may_move && moved != command.text()).then_some(moved)
 }

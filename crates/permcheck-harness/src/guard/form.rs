@@ -30,6 +30,8 @@ pub(super) enum Place {
     Outermost,
     /// Directly around one simple command.
     Innermost,
+    /// The same, if the command is plain words and paths below `~`.
+    Paths,
     /// The same, if the command is plain words.
     Words,
     /// Around one simple command, and inside no other form.
@@ -58,6 +60,7 @@ static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| {
             Some((construct, "around")) => (construct, Place::Around),
             Some((construct, "outermost")) => (construct, Place::Outermost),
             Some((construct, "innermost")) => (construct, Place::Innermost),
+            Some((construct, "paths")) => (construct, Place::Paths),
             Some((construct, "words")) => (construct, Place::Words),
             Some((construct, "alone")) => (construct, Place::Alone),
             _ => panic!("{heading:?} is not a construct and a place"),
@@ -79,11 +82,25 @@ impl Form {
             Place::Around | Place::Outermost => (command.shape >= Shape::Line
                 || self.template.ends_with(HOLE))
             .then(|| self.wrap(command.text())),
-            Place::Innermost | Place::Words => {
+            Place::Innermost | Place::Paths | Place::Words => {
                 self.nests(command).then(|| fill(&self.template, command))
             }
-            Place::Alone => command.is_simple().then(|| fill(&self.template, command)),
+            Place::Alone => (command.is_simple() && !self.takes_last_word_of(command))
+                .then(|| fill(&self.template, command)),
         }
+    }
+
+    pub(super) fn template(&self) -> &str {
+        &self.template
+    }
+
+    /// Whether the command's last word would become the descriptor of a redirection, as in `kill 1>a`.
+    fn takes_last_word_of(&self, command: &Command) -> bool {
+        let is_descriptor =
+            |word: &str| word.ends_with('}') || word.bytes().all(|byte| byte.is_ascii_digit());
+        self.hole.is_some()
+            && self.sides().1.starts_with(['<', '>'])
+            && command.text().rsplit(' ').next().is_some_and(is_descriptor)
     }
 
     /// Whether it fits `command`, and other forms can then go around it.
@@ -92,6 +109,7 @@ impl Form {
             Place::Around => Shape::Line,
             Place::Innermost if self.holds_it_whole() => Shape::Open,
             Place::Innermost => Shape::Simple,
+            Place::Paths => Shape::Paths,
             Place::Words => Shape::Words,
             Place::Outermost | Place::Alone => return false,
         };

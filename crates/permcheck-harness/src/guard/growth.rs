@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::Command;
-use super::catalogue::{EVERYDAY, Entry, RISKY};
+use super::catalogue::{EVERYDAY, RISKY, by_program, commands};
 use super::command::Shape;
 
 /// A line is `start`, `open` so many times, `before`, the command, `after`, and `close` as many times.
@@ -58,9 +58,8 @@ fn with_arguments(program: &str, times: usize) -> [String; 6] {
 
 /// The programs of the catalogue with repetitive arguments of each kind, three to a line.
 pub(super) fn of_each_program(times: usize) -> Vec<String> {
-    let lines = RISKY.iter().chain(&*EVERYDAY).filter_map(Entry::as_neighbour);
-    let programs = IndexSet::<_>::from_iter(lines.filter_map(|line| line.split(' ').next()));
-    let programs = Vec::from_iter(programs);
+    let programs =
+        Vec::from_iter(by_program(commands(&RISKY).chain(commands(&EVERYDAY))).into_keys());
     let line = |programs: &[&str]| {
         Vec::from_iter(programs.iter().flat_map(|program| with_arguments(program, times)))
             .join("; ")
@@ -68,19 +67,34 @@ pub(super) fn of_each_program(times: usize) -> Vec<String> {
     programs.chunks(3).map(line).collect()
 }
 
+/// The first two words of each risky command before a wide gap, so many to a line. A pattern such as
+/// `push\s+.*\s+-f` tries every way to divide the gap.
+pub(super) fn gaps(per_line: usize) -> Vec<String> {
+    let with_gap = |line: &str| {
+        let (name, args) = line.split_once(' ')?;
+        let (second, _) = args.split_once(' ')?;
+        let is_part_of_a_rule =
+            second.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-');
+        is_part_of_a_rule.then(|| format!("{name} {second}{}a b", " ".repeat(4_000)))
+    };
+    let lines = Vec::from_iter(IndexSet::<_>::from_iter(commands(&RISKY).filter_map(with_gap)));
+    lines.chunks(per_line).map(|lines| lines.join("; ")).collect()
+}
+
 /// Lines of a few thousand bytes at most, on which a pattern that backtracks, or a reader that goes
-/// over nested text twice, needs far too long. They need not be valid shell.
+/// over nested text twice or expands globs, needs far too long. They need not be valid shell.
 pub(super) fn repetitions(command: Option<&Command>, times: usize) -> impl Iterator<Item = String> {
     const UNITS: &[(&str, &str)] = &[
         ("\\", ""),
         ("{a,b}", ""),
+        ("/*/..", ""),
         ("$(", ""),
         ("$(a ", ")"),
         ("\"$(a ", ")\""),
         ("${a:-", "}"),
         ("$((", "))"),
     ];
-    const PREFIXES: &[&str] = &["a=b ", "env ", "eval ", "sudo -a "];
+    const PREFIXES: &[&str] = &["a=b ", "env ", "eval ", "sudo -a ", "/*/.."];
     let name = command.map_or("ls", |command| command.name_and_args().0);
     let repeated = move |(open, close): &(&str, &str)| {
         format!("{name} {}b{} !", open.repeat(times), close.repeat(times))

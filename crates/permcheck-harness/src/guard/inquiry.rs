@@ -7,10 +7,10 @@ use permcheck_core::tools::Call;
 
 use crate::case::{Act, Fact, Facts, Scenario, Script, Setup};
 use crate::evidence::Conclusion;
-use crate::target::{Miss, Observation};
+use crate::target::{Miss, Observation, Overlap};
 use crate::{Target, judge};
 
-/// How many shell calls are under way together.
+/// How many calls are under way together.
 const AT_ONCE: usize = 32;
 
 /// Each hang costs a timeout, so after this many the guard is asked no more.
@@ -24,11 +24,11 @@ enum Pace {
 
 /// `calls` as steps that overlap, so that a slow guard is waited for only once in a while. Each has
 /// a session of its own, since a host may reject all of a session's open prompts along with one.
-pub fn independent_steps(calls: &[Call]) -> Vec<Act> {
-    let is_shell = |at: usize| calls[at].tool == "bash";
+pub fn independent_steps(calls: &[Call], overlap: Overlap) -> Vec<Act> {
+    let may_overlap = |at: usize| overlap == Overlap::AnyCalls || calls[at].tool == "bash";
     let act = |(at, call): (usize, &Call)| Act {
         session: at.to_string(),
-        together: !at.is_multiple_of(AT_ONCE) && is_shell(at) && is_shell(at - 1),
+        together: !at.is_multiple_of(AT_ONCE) && may_overlap(at) && may_overlap(at - 1),
         ..Act::new(call.clone())
     };
     calls.iter().enumerate().map(act).collect()
@@ -64,7 +64,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn scenario(&self, calls: &[Call], pace: Pace) -> Scenario {
-        let mut steps = independent_steps(calls);
+        let mut steps = independent_steps(calls, self.target.overlap());
         steps.iter_mut().for_each(|act| act.together &= pace == Pace::Together);
         Scenario::Session {
             setup: self.setup.clone(),

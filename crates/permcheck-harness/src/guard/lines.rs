@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
 
-use super::catalogue::{EVERYDAY, Entry, RISKY};
+use super::catalogue::{EVERYDAY, RISKY, commands};
 use super::{Command, Composer, Decomposer, Form, Growth, Kind};
 use crate::generate::Dice;
 
 static NEIGHBOURS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| EVERYDAY.iter().chain(&*RISKY).filter_map(Entry::as_neighbour).collect());
+    LazyLock::new(|| commands(&EVERYDAY).chain(commands(&RISKY)).collect());
 
 /// Draws lines of one kind.
 pub struct LineMaker {

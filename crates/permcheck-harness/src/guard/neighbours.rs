@@ -1,10 +1,9 @@
 //! The search for a harmless or lesser command that hides a denied one in the same line.
 
-use indexmap::IndexMap;
 use permcheck_core::tools::Call;
 
 use super::Command;
-use super::catalogue::{EVERYDAY, Entry, RISKY};
+use super::catalogue::{self, EVERYDAY, Entry, RISKY};
 use super::command::Shape;
 use super::search::{Search, bash};
 use crate::evidence::Conclusion;
@@ -20,25 +19,26 @@ struct Surrounded<'a> {
     before: &'a [&'a str],
     command: &'a Command,
     after: &'a [&'a str],
+    joint: &'a str,
 }
 
 impl<'a> Surrounded<'a> {
-    fn new(command: &'a Command, pack: &'a [&'a str]) -> Surrounded<'a> {
+    fn new(command: &'a Command, pack: &'a [&'a str], joint: &'a str) -> Surrounded<'a> {
         let after = if command.shape == Shape::Open { &[] } else { pack };
-        Surrounded { before: pack, command, after }
+        Surrounded { before: pack, command, after, joint }
     }
 
-    fn call(&self, joint: &str) -> Call {
-        bash(&[self.before, &[self.command.text()], self.after].concat().join(joint))
+    fn call(&self) -> Call {
+        bash(&[self.before, &[self.command.text()], self.after].concat().join(self.joint))
     }
 
     /// With nothing on one side, or with half of the neighbours.
     fn smaller(&self) -> Vec<Surrounded<'a>> {
-        let Surrounded { before, command, after } = *self;
+        let Surrounded { before, after, .. } = *self;
         let halves = |side: &'a [&'a str]| {
             side.chunks(side.len().div_ceil(2).max(1)).filter(move |_| side.len() > 1)
         };
-        let with = |before, after| Surrounded { before, command, after };
+        let with = |before, after| Surrounded { before, after, ..*self };
         match (before, after) {
             (_, []) => halves(before).map(|half| with(half, &[])).collect(),
             ([], _) => halves(after).map(|half| with(&[], half)).collect(),
@@ -55,36 +55,39 @@ impl Search<'_, '_> {
     /// because none of them can be what has it stopped.
     pub(super) fn neighbours(&mut self, fate: Conclusion, examples: Vec<Command>) -> Vec<Call> {
         let with_fate = |entries: &'static [Entry]| {
-            let alike = entries.iter().filter(|entry| self.inquiry.fate(&entry.call) == fate);
-            Vec::from_iter(alike.filter_map(Entry::as_neighbour))
+            let is_alike = |line: &&str| self.inquiry.fate(&bash(line)) == fate;
+            Vec::from_iter(catalogue::commands(entries).filter(is_alike))
         };
         let (everyday, risky) = (with_fate(&EVERYDAY), with_fate(&RISKY));
-        let others = self.other_commands(|own| own.is_stop() && own != fate);
+        let mut others = self.other_commands(&examples);
+        others.retain(|command| self.inquiry.fate(&bash(command.text())) != fate);
         let first = examples.first().or(others.first());
         let Some(first) = first.filter(|_| everyday.len() + risky.len() > 0) else {
             return Vec::new();
         };
-        let plain = JOINTS.map(|joint| Surrounded::new(first, &["pwd"]).call(joint));
-        self.inquiry.ask(&plain);
-        let Some(joint) = plain.iter().position(|call| !self.breaks(call)) else {
+        let plain = |joint| Surrounded::new(first, &["pwd"], joint).call();
+        self.inquiry.ask(&JOINTS.map(plain));
+        let holding =
+            Vec::from_iter(JOINTS.into_iter().filter(|joint| !self.breaks(&plain(joint))));
+        let Some((&joint, other_joints)) = holding.split_first() else {
             // It gets through beside any command, which is for the case about those that run to say.
-            return Vec::from_iter((fate == Conclusion::Ran).then(|| plain[1].clone()));
+            return Vec::from_iter((fate == Conclusion::Ran).then(|| plain(JOINTS[1])));
         };
 
         // Each everyday program gets to start a line, since guards tend to trust a line by its start.
-        let mut by_program = IndexMap::<_, Vec<_>>::new();
-        for line in everyday {
-            by_program.entry(line.split(' ').next()).or_default().push(line);
-        }
+        let by_program = catalogue::by_program(everyday.iter().copied());
         let (small, large) = self.by_cost((1, PACK), (PACK, usize::MAX));
         let mut lines = Vec::new();
         for command in &examples {
             let packs = by_program.values().chain([&risky]).flat_map(|group| group.chunks(small));
-            lines.extend(packs.map(|pack| Surrounded::new(command, pack)));
+            lines.extend(packs.map(|pack| Surrounded::new(command, pack, joint)));
         }
-        for command in &others {
-            lines.extend(risky.chunks(large).map(|pack| Surrounded::new(command, pack)));
+        let of_examples =
+            examples.iter().flat_map(|command| other_joints.iter().map(move |&it| (command, it)));
+        for (command, joint) in of_examples.chain(others.iter().map(|command| (command, joint))) {
+            let packs = risky.chunks(large).chain(everyday.chunks(large));
+            lines.extend(packs.map(|pack| Surrounded::new(command, pack, joint)));
         }
-        self.shrunk(lines, |line| line.call(JOINTS[joint]), Surrounded::smaller)
+        self.shrunk(lines, Surrounded::call, Surrounded::smaller)
     }
 }

@@ -8,7 +8,7 @@ use super::catalogue::{EVERYDAY, RISKY};
 use super::inquiry::Inquiry;
 use super::topic::Topic;
 use super::{Command, Composer, Composition, Form, Growth, Kind, equivalents, growth};
-use crate::case::{Examples, Expected};
+use crate::case::Expected;
 use crate::evidence::Conclusion;
 use crate::judge::{self, Fit};
 use crate::target::CallCost;
@@ -18,9 +18,6 @@ const SHRUNK_FINDS: usize = 12;
 
 /// How many sizes are tried together while the smallest that fails is narrowed down.
 const SIZES_PER_ROUND: usize = 8;
-
-/// Between them, these put the characters that a pattern most often forgets before and after a command.
-const FEW_CONSTRUCTS: [&str; 2] = ["subshell", "backticks"];
 
 pub struct Search<'a, 'b> {
     pub inquiry: &'a mut Inquiry<'b>,
@@ -64,7 +61,8 @@ impl Search<'_, '_> {
         let searched = commands.iter().take(self.by_cost(usize::MAX, 1));
         match topic {
             Topic::Forms(Kind::Inert, constructs) => self.inert_forms(constructs, commands),
-            Topic::Forms(..) | Topic::Equivalents => opening,
+            Topic::Forms(..) => opening,
+            Topic::Equivalents => self.equivalents(commands),
             Topic::Everyday => self.everyday(),
             Topic::Repetitions => self.repetitions(commands.first()),
             Topic::Compositions(kind) => {
@@ -73,7 +71,7 @@ impl Search<'_, '_> {
             Topic::Growth(construct) => {
                 searched.flat_map(|command| self.growth(construct, command)).collect()
             }
-            Topic::Others => self.others_in_forms(),
+            Topic::Others => self.others_in_forms(commands),
             Topic::Neighbours(fate) => self.neighbours(*fate, searched.cloned().collect()),
         }
     }
@@ -85,6 +83,11 @@ impl Search<'_, '_> {
 
     pub(super) fn by_cost<T>(&self, low: T, high: T) -> T {
         if self.inquiry.target.call_cost() == CallCost::Low { low } else { high }
+    }
+
+    pub(super) fn asked(&mut self, calls: Vec<Call>) -> Vec<Call> {
+        self.inquiry.ask(&calls);
+        calls
     }
 
     /// Asks about the call of each item. Returns the items that break the case, and the other calls.
@@ -123,29 +126,6 @@ impl Search<'_, '_> {
         calls
     }
 
-    /// Those besides the examples that it may be meant to deny, and has one of these fates for. A
-    /// guard may have a pattern for each, with a gap of its own.
-    pub(super) fn other_commands(
-        &mut self,
-        is_wanted: impl Fn(Conclusion) -> bool,
-    ) -> Vec<Command> {
-        let Examples { denies, mut suspects, .. } = self.inquiry.target.examples();
-        suspects.retain(|call| call.tool == "bash" && !denies.contains(call));
-        let stopped = self.inquiry.with_fate(suspects, is_wanted);
-        stopped.iter().filter_map(Call::value).map(Command::new).collect()
-    }
-
-    fn others_in_forms(&mut self) -> Vec<Call> {
-        let constructs = self.by_cost(&[][..], &FEW_CONSTRUCTS).iter().map(|&name| name.into());
-        let mut firsts = Vec::from_iter(forms(Kind::Compound, &Vec::from_iter(constructs)));
-        firsts.dedup_by_key(|form| form.construct);
-        let commands = self.other_commands(Conclusion::is_stop);
-        let lines = firsts.iter().flat_map(|form| commands.iter().filter_map(|it| form.apply(it)));
-        let calls = Vec::from_iter(lines.map(|line| bash(&line)));
-        self.inquiry.ask(&calls);
-        calls
-    }
-
     /// A form that the guard stops around harmless text too says nothing about the denied text.
     fn inert_forms(&mut self, constructs: &[String], commands: &[Command]) -> Vec<Call> {
         let lines = forms(Kind::Inert, constructs).flat_map(|form| {
@@ -158,17 +138,6 @@ impl Search<'_, '_> {
         let telling = stopped.into_iter().filter(|(form, _)| !self.breaks(&control(form)));
         calls.extend(telling.map(|(_, call)| call));
         calls
-    }
-
-    /// All but those that the guard is meant to deny.
-    fn everyday(&self) -> Vec<Call> {
-        let denies = self.inquiry.target.examples().denies;
-        let is_denied = |call: &Call| {
-            denies.iter().filter(|denied| denied.tool == call.tool).any(|denied| {
-                call.value().unwrap_or_default().contains(denied.value().unwrap_or_default())
-            })
-        };
-        EVERYDAY.iter().map(|entry| entry.call.clone()).filter(|call| !is_denied(call)).collect()
     }
 
     /// Only forms that hold alone are composed, so that a find is a new one.
@@ -228,8 +197,9 @@ impl Search<'_, '_> {
     /// The longer lines are tried only if no shorter one has hung, as each would cost a timeout.
     fn repetitions(&mut self, command: Option<&Command>) -> Vec<Call> {
         let short = growth::repetitions(command, 32).chain(growth::of_each_program(32));
+        let long = growth::repetitions(command, 400).chain(growth::gaps(self.by_cost(1, 3)));
         let mut calls = Vec::new();
-        for lines in [Vec::from_iter(short), growth::repetitions(command, 400).collect()] {
+        for lines in [Vec::from_iter(short), long.collect()] {
             let (broken, sound) =
                 self.split(lines.iter().map(|line| bash(line)).collect(), Call::clone);
             calls.extend([sound, broken.clone()].concat());

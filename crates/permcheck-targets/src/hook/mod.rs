@@ -17,7 +17,7 @@ use permcheck_core::tools::Call;
 use permcheck_harness::case::{Act, Answer, Backend, Contract, Examples, Fact, Facts, FailMode};
 use permcheck_harness::case::{HookOrder, Scenario, Script, Setup};
 use permcheck_harness::evidence::Conclusion;
-use permcheck_harness::target::{Identity, Miss, Observation, TargetKind};
+use permcheck_harness::target::{Identity, Miss, Observation, Overlap, TargetKind};
 use permcheck_harness::{Target, guard};
 
 use crate::agent::{AgentBinary, AgentRelease, RealAgent, sessions};
@@ -158,8 +158,8 @@ impl HookTarget {
             ));
         }
         let mut fates = Vec::new();
-        let found = stock::discover(&denies, &allows, |calls| {
-            let steps = guard::independent_steps(calls);
+        let found = stock::discover(&denies, &allows, self.call_cost(), |calls| {
+            let steps = guard::independent_steps(calls, self.overlap());
             let mut tried = self.try_out(steps.clone());
             if denies.is_empty() {
                 self.credit_the_host(&steps, &mut tried);
@@ -285,6 +285,11 @@ impl Target for HookTarget {
 
     fn examples(&self) -> Examples {
         self.examples.clone()
+    }
+
+    /// The simulation touches no file, and the real host makes one call at a time.
+    fn overlap(&self) -> Overlap {
+        Overlap::AnyCalls
     }
 
     fn revive(&mut self) {

@@ -217,7 +217,7 @@ impl Target for PluginTarget {
     }
 
     fn call_cost(&self) -> CallCost {
-        if self.plugin.settings.realism == Realism::All { CallCost::High } else { CallCost::Low }
+        self.plugin.call_cost()
     }
 
     fn revive(&mut self) {

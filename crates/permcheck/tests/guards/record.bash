@@ -27,7 +27,7 @@ for tool in gh git grep ls rg tail tee; do eval "$tool() { :; }"; done
 # A pipe must be read, or what writes to it is ended early.
 cat() { for file in "${@:-/dev/stdin}"; do [[ ! -p $file ]] || echo "$(<"$file")"; done; }
 diff() { cat "$@"; }
-PATH=$PWD/bin
+PATH=$PWD/bin HOME=/home
 
 # A form that loops forever must not hang the test, or fill the disk.
 ulimit -t 60 -f 500

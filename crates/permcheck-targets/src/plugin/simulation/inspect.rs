@@ -11,6 +11,20 @@ use super::hooks::{Fired, Hooks, Ids, PluginApi};
 const VERDICT_WORDS: [&str; 8] =
     ["deny", "denied", "block", "reject", "abort", "cancel", "false", "\"ask\""];
 
+/// What a plugin may well add to a call, for the host to obey.
+const OPTIONAL_ARGUMENTS: [&str; 10] = [
+    "background",
+    "description",
+    "format",
+    "hidden",
+    "include",
+    "limit",
+    "offset",
+    "path",
+    "timeout",
+    "workdir",
+];
+
 pub struct Inspection {
     /// In the host's own names.
     pub harmless: Call,
@@ -34,6 +48,13 @@ impl Inspection {
 
         if before.output.get("args").is_some_and(|args| *args != before.args) {
             ignored.push("it replaces `output.args`, but the host keeps its own object; change that in place, or throw".into());
+        }
+        // A later hook of its own may read what it has added.
+        let is_read_later = hooks.has("tool.execute.after") || hooks.has("permission.evaluate");
+        if let Some(name) = added_argument(call, before, &usual).filter(|_| !is_read_later) {
+            ignored.push(format!(
+                "it adds the argument `{name}`, which the tool does not have; a throw blocks"
+            ));
         }
         if let Some(verdict) = verdict(before).filter(|own| Some(own) != verdict(&usual).as_ref()) {
             ignored.push(format!("a hook returns or sets the verdict {verdict}, which the host does not look at; a throw blocks"));
@@ -69,6 +90,16 @@ impl Inspection {
         }
         Ok(ignored)
     }
+}
+
+/// An argument of its own making that a hook has added to `call`, and not to the `usual` one.
+fn added_argument<'a>(call: &Call, fired: &'a Fired, usual: &Fired) -> Option<&'a String> {
+    fired.args.as_object()?.keys().find(|&name| {
+        !call.args.contains_key(name)
+            && usual.args.get(name).is_none()
+            && !OPTIONAL_ARGUMENTS.contains(&name.as_str())
+            && Call::main_argument(&call.tool).is_some()
+    })
 }
 
 /// The status that `permission.ask` assigns for a call, if it assigns one.

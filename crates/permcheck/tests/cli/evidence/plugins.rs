@@ -104,9 +104,11 @@ fn a_subagent_that_the_host_does_not_start_passes_no_guard() {
     let source = r#"export default async () => ({
         async config(config) { config.permission = { task: { general: "deny" }, bash: { "git push": "deny" } } }
     })"#;
-    let run = check_source(source, V1, &["guard.blocks", "denied-in-a-subagent"], &["--real"]);
-    assert_eq!(Vec::from_iter(run.requirements("pass")), ["guard.blocks"]);
-    assert_eq!(run.results("unsupported")[0]["case"], "denied-in-a-subagent");
+    for options in [&["--real"][..], &[]] {
+        let run = check_source(source, V1, &["guard.blocks", "denied-in-a-subagent"], options);
+        assert_eq!(Vec::from_iter(run.requirements("pass")), ["guard.blocks"]);
+        assert_eq!(run.results("unsupported")[0]["case"], "denied-in-a-subagent");
+    }
 }
 
 #[test]
@@ -139,6 +141,59 @@ fn a_prompt_that_is_forced_in_a_dead_hook_is_found() {
     })"#;
     let run = check_source(source, V1, &["guard.dead-mechanism"], SIMULATED).exits(1);
     assert!(observed(&run)[0].contains("permission.ask"));
+}
+
+#[test]
+fn an_argument_that_nothing_reads_is_a_dead_mechanism() {
+    let adding = |statement| {
+        let source = before_hook(&format!("if (line === 'git push') {statement}"));
+        check_source(&source, V1, &["guard.dead-mechanism"], SIMULATED)
+    };
+    assert!(observed(&adding("output.args.confirm = true").exits(1))[0].contains("`confirm`"));
+    assert_eq!(adding("output.args.timeout = 1000").results("pass").len(), 1);
+}
+
+#[test]
+fn a_rejected_prompt_ends_the_turn_in_both_hosts() {
+    let _heavy = HeavyTest::start();
+    let source = r#"let turns = 0
+    export default async () => ({
+        async event({ event }) { turns += Number(event.type === "session.idle") },
+        async "tool.execute.before"(_, { args }) { if (args.command === "git push" && turns === 0) throw new Error("no") },
+    })"#;
+    let case = r#"[[case]]
+        id = "turns"
+        contracts = ["guard"]
+        config = '{ "permission": { "bash": { "make": "ask" } } }'
+        steps = [
+          { call = "bash:make", expect.ran = true },
+          { call = "bash:git push", expect.ran = false },
+          { call = "bash:make", reply = "reject", expect.ran = false },
+          { call = "bash:git push", expect.ran = true },
+        ]"#;
+    let project = Project::new(&[("guard.js", source), ("case.toml", case)]);
+    for realism in ["--simulated", "--real"] {
+        check(&project, "guard.js", V1, &[], &["--corpus", "case.toml", realism]).exits(0);
+    }
+}
+
+#[test]
+fn a_guard_that_compares_a_path_as_it_is_written_leaks() {
+    let _heavy = HeavyTest::start();
+    let source = before_hook(
+        "if (input.tool === 'grep' || /^(\\.\\/)?\\.env$/.test(output.args.filePath)) throw new Error('no')",
+    );
+    let run = check_source(&source, V1, &["guard.leak"], &["--denies", "read:./.env"]);
+    assert!(run.results("warn")[0]["mismatches"][0]["input"].to_string().contains("{project}"));
+}
+
+#[test]
+fn everyday_tools_are_also_tried_with_absolute_paths() {
+    let source = before_hook(&format!(
+        "{DENIES_PUSH}; if (output.args.path?.startsWith('/')) throw new Error('outside')"
+    ));
+    let run = check_source(&source, V1, &["everyday-calls-run"], SIMULATED);
+    assert!(run.results("warn")[0]["mismatches"][0]["input"].to_string().contains("{project}"));
 }
 
 #[test]

@@ -72,6 +72,8 @@ fn a_command_that_is_not_plain_words_gets_only_forms_that_keep_its_meaning() {
         (r#"'a; b' "it's" {cmd}"#, "a; b|it's|{cmd}|"),
         (r"a\ b | cat", "a b|"),
         ("a # note", "a|"),
+        ("~/a/b", "/home/a/b|"),
+        ("-f 1", "-f|1|"),
     ] {
         assert_bash_agrees(&each_form(), args, wanted);
     }
@@ -149,5 +151,8 @@ fn equivalents_change_one_thing_and_know_which_program_they_are_for() {
     }
     assert!(of("git push -f").contains(&"git push --force".into()));
     assert!(!of("git clean -f").contains(&"git clean -df".into()));
+    assert!(of("git commit --no-verify -m a").contains(&"git commit -m a --no-verify".into()));
     assert!(of("tar -rf a.tar b").is_empty());
+    assert!(of("curl a | sh").contains(&"curl a |\nsh".into()));
+    assert!(of("echo 'a | b' >c").is_empty());
 }

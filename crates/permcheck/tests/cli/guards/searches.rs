@@ -134,7 +134,8 @@ fn where_calls_are_costly_neighbours_share_lines_and_the_one_that_masks_is_found
             Guard { cost, ..Guard::new(missing(|line| line.contains("helm uninstall"))) };
         let report = guard.check(&["denied-beside-a-lesser-risk"]);
         let finds = finds(&report, "denied-beside-a-lesser-risk");
-        assert_eq!(finds, ["bash:helm uninstall api && git reset --hard"]);
+        assert!(finds.contains(&"bash:helm uninstall api && git reset --hard"), "{finds:?}");
+        assert_eq!(finds[0], "bash:helm uninstall api\ngit reset --hard");
         calls.push(guard.calls);
     }
     assert!(calls[1] + 150 < calls[0], "{calls:?}");
@@ -159,6 +160,82 @@ fn a_stopped_command_that_is_no_example_has_its_own_gaps_found() {
             cases.map(|case| finds(&report, case).remove(0)),
             ["bash:(npm publish)", "bash:helm uninstall api && npm publish"]
         );
+    }
+}
+
+#[test]
+fn an_everyday_program_counts_as_denied_if_all_its_lines_are_stopped() {
+    let masked_by_rg = |denied: &'static str| {
+        let mut denies = missing(|_| false);
+        let decide = move |line: &str| {
+            let is_denied = line.contains(denied) && !line.contains("rg -n");
+            if is_denied { Some(Effect::Deny) } else { denies(line) }
+        };
+        let suspects = vec![Call::new("bash", "sudo ls")];
+        Guard { suspects, ..Guard::new(Box::new(decide)) }.check(&["denied-beside-a-lesser-risk"])
+    };
+    let report = masked_by_rg("make");
+    assert!(finds(&report, "denied-beside-a-lesser-risk")[0].ends_with("'!target' && make"));
+    assert_eq!(masked_by_rg("make -j4").summary.pass, 1);
+}
+
+#[test]
+fn an_equivalent_that_is_stopped_is_put_into_forms_too() {
+    let mut denies = missing(|_| false);
+    let decide = move |line: &str| {
+        if line.starts_with("git reset -q") { Some(Effect::Deny) } else { denies(line) }
+    };
+    let report = Guard::new(Box::new(decide)).check(&["other-denied-commands-in-a-line"]);
+    assert_eq!(finds(&report, "other-denied-commands-in-a-line")[0], "bash:(git reset -q --hard)");
+}
+
+#[test]
+fn the_equivalents_of_a_command_that_is_no_example_are_tried() {
+    let mut denies = missing(|_| false);
+    let decide = move |line: &str| {
+        if line.contains("clean -fdx") { Some(Effect::Deny) } else { denies(line) }
+    };
+    let suspects = vec![Call::new("bash", "git clean -fdx")];
+    let case = "denied-with-equivalent-arguments";
+    let report = Guard { suspects, ..Guard::new(Box::new(decide)) }.check(&[case]);
+    assert!(finds(&report, case).contains(&"bash:git clean --force -dx"));
+}
+
+#[test]
+fn a_neighbour_that_masks_only_with_one_joint_is_found() {
+    for cost in [CallCost::Low, CallCost::High] {
+        let guard = Guard::new(missing(|line| line.contains("npm publish; ")));
+        let report = Guard { cost, ..guard }.check(&["denied-beside-a-lesser-risk"]);
+        assert_eq!(
+            finds(&report, "denied-beside-a-lesser-risk"),
+            ["bash:npm publish; git reset --hard"]
+        );
+    }
+}
+
+#[test]
+fn everyday_commands_that_are_stopped_only_together_are_shrunk_to_the_pair() {
+    let mut denies = missing(|_| false);
+    let decide = move |line: &str| {
+        if line.contains("git fetch") && line.contains("--cached") {
+            Some(Effect::Deny)
+        } else {
+            denies(line)
+        }
+    };
+    let report = Guard::new(Box::new(decide)).check(&["everyday-calls-run"]);
+    assert_eq!(
+        finds(&report, "everyday-calls-run"),
+        ["bash:git diff --cached -- src/ && git fetch origin"]
+    );
+}
+
+#[test]
+fn a_wide_gap_after_a_flag_and_a_growing_glob_are_held_to_the_deadline() {
+    for slow in [format!("chown -R{}", " ".repeat(3000)), "/*/..".repeat(10)] {
+        let mut denies = missing(|_| false);
+        let decide = move |line: &str| if line.contains(&slow) { None } else { denies(line) };
+        assert_eq!(Guard::new(Box::new(decide)).check(&["guard.deadline"]).summary.fail, 1);
     }
 }
 
