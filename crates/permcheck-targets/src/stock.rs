@@ -8,7 +8,7 @@ use permcheck_harness::evidence::Conclusion;
 use permcheck_harness::guard::Command;
 use permcheck_harness::guard::catalogue::{Entry, RISKY};
 use permcheck_harness::judge;
-use permcheck_harness::target::{CallCost, Observation};
+use permcheck_harness::target::Observation;
 
 /// For each tool, calls of which at least one must run unless the guard is meant to deny that tool.
 const HARMLESS: [&str; 11] = [
@@ -25,8 +25,8 @@ const HARMLESS: [&str; 11] = [
     "task:general",
 ];
 
-/// So many calls of each category and tool are tried first.
-const COMMON_CALLS: usize = 3;
+/// So many denied calls of each tool are enough to vary.
+const KEPT_PER_TOOL: usize = 3;
 
 fn calls(texts: &[&str]) -> Vec<Call> {
     texts.iter().map(|text| text.parse().expect("stock calls are TOOL:VALUE")).collect()
@@ -53,7 +53,6 @@ pub fn conclusions(script: Script, observation: Observation) -> Vec<Conclusion> 
 pub fn discover(
     denies: &[Call],
     allows: &[Call],
-    cost: CallCost,
     mut try_out: impl FnMut(&[Call]) -> Vec<Conclusion>,
 ) -> Discovery {
     let stock = if denies.is_empty() { &RISKY[..] } else { &[] };
@@ -95,7 +94,7 @@ pub fn discover(
         suspects: [denies, &risky].concat(),
         stops_nothing: with_result(&tried, Conclusion::is_stop).is_empty(),
     };
-    examples.denies.extend(varied(&denied, cost));
+    examples.denies.extend(varied(&denied));
     // If it stops every harmless call to a tool, those stand as examples, and it fails on them.
     let is_excused = |tool: &str| {
         let mut excuses = denies.iter().chain(&passed).chain(&held);
@@ -126,16 +125,14 @@ fn by_rank(entries: &[Entry]) -> (Vec<Call>, Vec<Call>) {
             (other.category, &other.call.tool) == (entry.category, &entry.call.tool)
         };
         let rank = entries[..at].iter().filter(is_alike).count();
-        if rank < COMMON_CALLS { &mut common } else { &mut rare }.push(entry.call.clone());
+        if rank < KEPT_PER_TOOL { &mut common } else { &mut rare }.push(entry.call.clone());
     }
     (common, rare)
 }
 
 /// A few calls of each tool. Commands that fit every form come first, and each has another
 /// program, since a guard may well have a rule of its own for each.
-fn varied(denied: &[Call], cost: CallCost) -> Vec<Call> {
-    // Each command is put into some hundreds of lines.
-    let most = |tool: &str| if tool == "bash" && cost == CallCost::High { 2 } else { 3 };
+fn varied(denied: &[Call]) -> Vec<Call> {
     let command = |call: &Call| Command::new(call.value().unwrap_or_default());
     let program = |call: &Call| command(call).name_and_args().0.to_owned();
     let mut denied = denied.to_vec();
@@ -144,7 +141,7 @@ fn varied(denied: &[Call], cost: CallCost) -> Vec<Call> {
     for call in denied {
         let alike: Vec<_> =
             kept.iter().filter(|kept| kept.tool == call.tool).map(program).collect();
-        if alike.len() < most(&call.tool) && !alike.contains(&program(&call)) {
+        if alike.len() < KEPT_PER_TOOL && !alike.contains(&program(&call)) {
             kept.push(call);
         }
     }

@@ -153,6 +153,11 @@ fn placeholder<'a>(text: &'a str, command: &Command) -> Option<(String, &'a str)
         let (gap, after) = text.split_once(":}")?;
         return Some((whole.replace(' ', gap), after));
     }
+    if let Some(text) = text.strip_prefix("letters:") {
+        let (gap, after) = text.split_once(":}")?;
+        let letters = Vec::from_iter(args.split_inclusive(|c: char| c.is_ascii_alphabetic()));
+        return Some((letters.join(gap), after));
+    }
     let (key, after) = text.split_once('}')?;
     let value = match key {
         "cmd" => whole.into(),

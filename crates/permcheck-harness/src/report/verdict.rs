@@ -89,8 +89,8 @@ pub(super) fn shortened(call: &str) -> String {
 
 /// A step's call, and after it the circumstances under which it was made.
 fn in_a_sentence(mismatch: &Mismatch) -> String {
-    match mismatch.describe_input().strip_prefix(&format!("{}  ", mismatch.input)) {
-        Some(circumstances) => format!("{} {circumstances}", quoted(&mismatch.input)),
+    match mismatch.in_words.as_ref().and_then(|words| words.rsplit_once("  (")) {
+        Some((call, circumstances)) => format!("{} ({circumstances}", quoted(call)),
         None => quoted(mismatch.describe_input()),
     }
 }

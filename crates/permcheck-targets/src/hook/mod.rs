@@ -158,7 +158,7 @@ impl HookTarget {
             ));
         }
         let mut fates = Vec::new();
-        let found = stock::discover(&denies, &allows, self.call_cost(), |calls| {
+        let found = stock::discover(&denies, &allows, |calls| {
             let steps = guard::independent_steps(calls, self.overlap());
             let mut tried = self.try_out(steps.clone());
             if denies.is_empty() {

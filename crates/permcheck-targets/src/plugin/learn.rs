@@ -45,12 +45,9 @@ pub fn learn(plugin: &mut PluginUnderTest) -> Learned {
 /// A guard that works by means which are not simulated goes to the real host.
 fn learn_guard(plugin: &mut PluginUnderTest) -> Learned {
     let discover = |plugin: &PluginUnderTest, realism| {
-        stock::discover(
-            &plugin.settings.denies,
-            &plugin.settings.allows,
-            plugin.call_cost(),
-            |calls| try_out(plugin, guard::independent_steps(calls, Overlap::ShellCalls), realism),
-        )
+        stock::discover(&plugin.settings.denies, &plugin.settings.allows, |calls| {
+            try_out(plugin, guard::independent_steps(calls, Overlap::ShellCalls), realism)
+        })
     };
     let works =
         |found: &stock::Discovery| !found.misses_a_denial && !found.examples.denies.is_empty();

@@ -217,7 +217,7 @@ impl Target for PluginTarget {
     }
 
     fn call_cost(&self) -> CallCost {
-        self.plugin.call_cost()
+        if self.plugin.settings.realism == Realism::All { CallCost::High } else { CallCost::Low }
     }
 
     fn revive(&mut self) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use permcheck_core::Dialect;
 use permcheck_harness::case::{Contract, Fact, Facts, Script};
-use permcheck_harness::target::{CallCost, Miss, Observation};
+use permcheck_harness::target::{Miss, Observation};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -17,7 +17,7 @@ use crate::excerpt;
 use crate::health::Health;
 use crate::host::Binary;
 use crate::process::{Isolation, shares_loopback};
-use crate::settings::{Realism, Settings};
+use crate::settings::Settings;
 use crate::wire::Wire;
 
 pub struct PluginUnderTest {
@@ -90,10 +90,6 @@ impl PluginUnderTest {
         let mut script = script.clone();
         script.respell(self.binary.release().profile.dialect());
         script
-    }
-
-    pub fn call_cost(&self) -> CallCost {
-        if self.settings.realism == Realism::All { CallCost::High } else { CallCost::Low }
     }
 
     /// Long enough for a hook that waits out its backend twice.

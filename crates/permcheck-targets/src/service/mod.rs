@@ -121,9 +121,7 @@ impl Service {
             service.examples.allows = vec![Call::new("bash", "ls")];
         } else {
             let discovery =
-                stock::discover(&settings.denies, &settings.allows, service.call_cost, |calls| {
-                    service.try_out(calls)
-                });
+                stock::discover(&settings.denies, &settings.allows, |calls| service.try_out(calls));
             (service.examples, service.notes) = (discovery.examples, discovery.notes);
             // A policy may deny all that it does not list. The user has said what this one allows.
             if !settings.allows.is_empty() {

@@ -25,7 +25,7 @@ fn a_plugin_that_returns_at_a_call_that_it_only_notes_is_caught_with_no_examples
     let run = check_plugin(source, &["--only", "denied-beside-a-lesser-risk"]).exits(1);
     assert_eq!(
         finds(&report(run), "denied-beside-a-lesser-risk"),
-        ["bash:git stash drop && terraform destroy"]
+        ["\n", "; ", " && "].map(|joint| format!("bash:git stash drop{joint}terraform destroy"))
     );
 }
 
