@@ -82,7 +82,7 @@ impl CaseEnvironment {
             *text = if text == "{engine}" {
                 include_str!("engine.js").into()
             } else {
-                templates::fill(text, &plugin.settings.templates)
+                templates::fill(text, &plugin.settings.templates)?
             };
         }
 
