@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Condvar, Mutex};
+use std::sync::{Condvar, Mutex, Once};
 use std::time::Duration;
 
 use permcheck_targets::host::Binary;
@@ -251,6 +251,14 @@ impl Project {
 
     /// permcheck in the project. It keeps the PATH and the package cache.
     pub fn command(&self, args: &[&str]) -> assert_cmd::Command {
+        // It has none of the user's settings for npm, so it may be unable to install these itself.
+        static HOSTS: Once = Once::new();
+        HOSTS.call_once(|| {
+            for host in [Binary::PINNED_V1, Binary::PINNED_V2] {
+                let binary = Binary::find(&host.parse().unwrap(), Isolation::Sandbox).unwrap();
+                install(binary.release().sdk.0);
+            }
+        });
         let mut command = assert_cmd::Command::new(BINARY);
         command
             .env_clear()

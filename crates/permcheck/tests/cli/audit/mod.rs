@@ -7,12 +7,11 @@ pub mod reading;
 use permcheck_core::hook::HookHost;
 use permcheck_targets::agent::AgentRelease;
 
-use crate::support::{Project, install, opencode};
+use crate::support::Project;
 
 /// A project for which the agents are in the cache. Its own home has no settings for npm.
 fn new_project(files: &[(&str, &str)]) -> Project {
     AgentRelease::of(HookHost::Codex).pinned().install().unwrap();
-    install(opencode().release().sdk.0);
     Project::new(files)
 }
 
