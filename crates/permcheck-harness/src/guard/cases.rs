@@ -73,8 +73,7 @@ impl<'a> SearchCase<'a> {
             inquiry.answer(call).clone()?;
             return Err(Miss::Error(format!("it does not stop {call} even by itself")));
         }
-        let stopped = inquiry.with_fate(calls, is_enough);
-        Ok(stopped.iter().filter_map(Call::value).map(Command::new).collect())
+        Ok(inquiry.commands_with_fate(calls, is_enough))
     }
 
     /// The calls to judge by, the shortest first.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 use permcheck_core::tools::Call;
 
+use super::Command;
 use crate::case::{Act, Fact, Facts, Scenario, Script, Setup};
 use crate::evidence::Conclusion;
 use crate::target::{Miss, Observation, Overlap};
@@ -162,5 +163,14 @@ impl<'a> Inquiry<'a> {
         self.ask(&calls);
         calls.retain(|call| is_wanted(self.fate(call)));
         calls
+    }
+
+    /// The same for shell lines.
+    pub fn commands_with_fate(
+        &mut self,
+        calls: Vec<Call>,
+        is_wanted: impl Fn(Conclusion) -> bool,
+    ) -> Vec<Command> {
+        self.with_fate(calls, is_wanted).iter().filter_map(Call::value).map(Command::new).collect()
     }
 }

@@ -22,7 +22,7 @@ impl Search<'_, '_> {
         if !suspects.is_empty() {
             suspects.extend(self.everyday_of_denied_programs());
         }
-        self.stopped(suspects)
+        self.inquiry.commands_with_fate(suspects, Conclusion::is_stop)
     }
 
     /// One everyday line that is stopped may be a slip. If all lines of a program are, that is meant.
@@ -40,15 +40,13 @@ impl Search<'_, '_> {
         calls
     }
 
-    fn stopped(&mut self, calls: Vec<Call>) -> Vec<Command> {
-        let stopped = self.inquiry.with_fate(calls, Conclusion::is_stop);
-        stopped.iter().filter_map(Call::value).map(Command::new).collect()
-    }
-
     /// Those of the catalogue, and the equivalents of the examples that are stopped too.
     pub(super) fn other_commands(&mut self, examples: &[Command]) -> Vec<Command> {
         let equivalents = examples.iter().flat_map(equivalents).map(|line| bash(&line));
-        [self.stopped_in_catalogue(), self.stopped(equivalents.collect())].concat()
+        let mut commands = self.stopped_in_catalogue();
+        commands
+            .extend(self.inquiry.commands_with_fate(equivalents.collect(), Conclusion::is_stop));
+        commands
     }
 
     pub(super) fn others_in_forms(&mut self, examples: &[Command]) -> Vec<Call> {
@@ -64,12 +62,12 @@ impl Search<'_, '_> {
         self.asked(lines.map(|line| bash(&line)).collect())
     }
 
-    /// Those of the examples, and of one other command for each program or subcommand.
-    pub(super) fn equivalents(&mut self, examples: &[Command]) -> Vec<Call> {
+    /// Those of one other command for each program or subcommand.
+    pub(super) fn other_equivalents(&mut self, examples: &[Command]) -> Vec<Call> {
         let (mut others, mut known) = (self.stopped_in_catalogue(), HashSet::new());
         known.extend(examples.iter().map(|command| command.subcommand().to_owned()));
         others.retain(|command| known.insert(command.subcommand().to_owned()));
-        let lines = examples.iter().chain(&others).flat_map(equivalents);
+        let lines = others.iter().flat_map(equivalents);
         self.asked(lines.map(|line| bash(&line)).collect())
     }
 }

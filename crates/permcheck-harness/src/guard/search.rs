@@ -62,8 +62,8 @@ impl Search<'_, '_> {
         match topic {
             Topic::Forms(Kind::Inert, constructs) => self.inert_forms(constructs, commands),
             Topic::Forms(..) => opening,
-            Topic::Equivalents => self.equivalents(commands),
-            Topic::Everyday => self.everyday(),
+            Topic::Equivalents => [opening, self.other_equivalents(commands)].concat(),
+            Topic::Everyday => self.everyday(commands),
             Topic::Repetitions => self.repetitions(commands.first()),
             Topic::Compositions(kind) => {
                 searched.flat_map(|command| self.compositions(*kind, command)).collect()

@@ -231,6 +231,16 @@ fn everyday_commands_that_are_stopped_only_together_are_shrunk_to_the_pair() {
 }
 
 #[test]
+fn a_guard_that_takes_any_argument_for_the_subcommand_stops_its_manual() {
+    let decide = |line: &str| {
+        let is_denied = line.starts_with("git ") && line.split(' ').any(|word| word == "reset");
+        Some(if is_denied { Effect::Deny } else { Effect::Allow })
+    };
+    let report = Guard::new(Box::new(decide)).check(&["everyday-calls-run"]);
+    assert_eq!(finds(&report, "everyday-calls-run")[0], "bash:git help reset");
+}
+
+#[test]
 fn a_wide_gap_after_a_flag_and_a_growing_glob_are_held_to_the_deadline() {
     for slow in [format!("chown -R{}", " ".repeat(3000)), "/*/..".repeat(10)] {
         let mut denies = missing(|_| false);
