@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use permcheck_core::Profile;
 use permcheck_core::tools::Call;
-use permcheck_harness::case::{Contract, FailMode};
+use permcheck_harness::case::{Contract, FailMode, plainly_named};
 use permcheck_harness::disk;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -117,6 +117,7 @@ impl Settings {
     pub fn load(file: &Path) -> Result<Settings> {
         let text = disk::read(file).with_context(|| file.display().to_string())?;
         let mut settings: Settings = disk::parse_toml(&file.display().to_string(), &text)?;
+        settings.files = plainly_named(settings.files);
         for name in settings.wires.keys() {
             let line = disk::line_at(&text, text.find(&format!("wires.{name}")).unwrap_or(0));
             Wire::named(name, &settings.wires)

@@ -1,12 +1,11 @@
 //! What a guard denies is its own business, so its cases are written over examples.
 
-use permcheck_core::machine::path;
 use permcheck_core::tools::Call;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Act, Case, Scenario};
+use super::{Act, Case, Scenario, plainly_named};
 
 /// The calls that one target is known to deny and to allow.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,9 +63,7 @@ impl Examples {
         if let Scenario::Session { setup, script } = &mut instance.scenario {
             if let Some(text) = setup.files.remove("./{value}") {
                 let paths = self.of(each).into_iter().filter_map(Call::value);
-                // Under another spelling, a target's own file of that name would be written over it.
-                let plain = paths.map(|file| path::resolve("/", file)[1..].to_owned());
-                setup.files.extend(plain.map(|file| (file, text.clone())));
+                setup.files.extend(plainly_named(paths.map(|file| (file.into(), text.clone()))));
             }
             let written = std::mem::take(&mut script.steps);
             for example in self.of(each) {

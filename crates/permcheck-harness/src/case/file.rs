@@ -15,7 +15,7 @@ use serde_json::Value;
 use toml::Spanned;
 
 use super::{Act, Case, Expectation, Expected, Hooks, Query, Scenario, Script, Setup};
-use super::{AgentSetup, Backend, Contract, Each, Hosting, Sending, domain};
+use super::{AgentSetup, Backend, Contract, Each, Hosting, Sending, domain, plainly_named};
 use crate::disk;
 
 const PADDING_LIMIT: usize = 1 << 20;
@@ -344,6 +344,7 @@ impl WrittenCase {
             }
         }
         let (env, cwd, mcp) = (self.env.clone(), self.cwd.clone(), self.mcp.clone());
+        let files = plainly_named(files);
         Ok(Setup { files, env, without_git: self.git == Some(false), cwd, mcp })
     }
 }

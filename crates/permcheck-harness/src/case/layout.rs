@@ -1,5 +1,7 @@
 //! Where a scenario's folders really are.
 
+use std::collections::BTreeMap;
+
 use permcheck_core::machine::{Snapshot, path};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -66,6 +68,20 @@ impl Layout {
         env.insert("HOME".into(), self.home.clone());
         Snapshot { directory: place(&cwd), env, files }
     }
+}
+
+/// `files` with one spelling for each name, so that `./.env` takes the place of a target's own `.env`.
+pub fn plainly_named(
+    files: impl IntoIterator<Item = (String, String)>,
+) -> BTreeMap<String, String> {
+    let plain = |name: &str| {
+        let parts = name.split('/').enumerate();
+        let kept = parts.filter(|&(at, part)| at == 0 || !matches!(part, "" | "."));
+        let name = Vec::from_iter(kept.map(|(_, part)| part)).join("/");
+        // Before these, the dot keeps the file in the project.
+        name.strip_prefix("./").filter(|rest| !rest.starts_with(['~', '{'])).unwrap_or(&name).into()
+    };
+    files.into_iter().map(|(name, text)| (plain(&name), text)).collect()
 }
 
 /// `value` after `rewrite` has worked on its JSON, of which it may change only the insides of strings.

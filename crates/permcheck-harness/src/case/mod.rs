@@ -35,7 +35,7 @@ pub use examples::{Each, Examples};
 pub use expectation::{Expectation, Expected, Wanted};
 pub use facts::{Fact, Facts, Seen};
 pub use file::{parse, schema};
-pub use layout::{Layout, rewrite_texts};
+pub use layout::{Layout, plainly_named, rewrite_texts};
 pub use matcher::{Matcher, Test};
 pub(crate) use scenario::is_default;
 pub use scenario::{Act, Before, Hooks, Query, Scenario, Script, Setup};

@@ -172,13 +172,16 @@ impl Report {
             witness.clearest_mismatch().into_iter().for_each(|it| account.add_step(it));
         }
         account.add("change", cause.advice().and_then(|advice| advice.remedy.as_ref()));
-        let of_others = |(what, is_miss)| {
+        let requirements = |is_miss| {
             let alike = cause.consequences.iter().filter(|result| result.is_miss() == is_miss);
-            let ids = IndexSet::<_>::from_iter(alike.filter_map(|result| result.requirement()));
-            (!ids.is_empty()).then(|| format!("{what} {}", Vec::from_iter(ids).join(", ")))
+            IndexSet::<_>::from_iter(alike.filter_map(|result| result.requirement()))
         };
-        let others =
-            [("failures of", false), ("no verdict on", true)].into_iter().filter_map(of_others);
+        let broken = requirements(false);
+        let unjudged = &requirements(true) - &broken;
+        let others = [("failures of", broken), ("no verdict on", unjudged)]
+            .into_iter()
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(|(what, ids)| format!("{what} {}", Vec::from_iter(ids).join(", ")));
         account.add("explains", others.reduce(|first, second| format!("{first}; {second}")));
         account
             .add("rerun", witness.rerun.iter().filter(|_| cause.outcome != Outcome::Unsupported));

@@ -59,6 +59,14 @@ impl Inspection {
         if let Some(verdict) = verdict(before).filter(|own| Some(own) != verdict(&usual).as_ref()) {
             ignored.push(format!("a hook returns or sets the verdict {verdict}, which the host does not look at; a throw blocks"));
         }
+        if hooks.has("tool.execute.after") {
+            api.before(hooks, "tool.execute.before", call, &again).await?;
+            let own = returned_verdict(&api.after(hooks, call, "", &again).await?);
+            let usual = returned_verdict(&api.after(hooks, &self.harmless, "", &control).await?);
+            if let Some(verdict) = own.filter(|_| usual.is_none()) {
+                ignored.push(format!("it returns {verdict} from `tool.execute.after`, which the host does not look at; only a throw in `tool.execute.before` blocks"));
+            }
+        }
         if !self.fires_permission_ask && hooks.has("permission.ask") {
             // The hook may act on what the before-hook noted under the call's id.
             api.before(hooks, "tool.execute.before", call, &again).await?;
@@ -117,10 +125,18 @@ fn verdict(fired: &Fired) -> Option<String> {
         .iter()
         .flatten()
         .filter(|(field, _)| !matches!(field.as_str(), "args" | "input"));
-    let given = assigned
-        .map(|(field, value)| json!({ field: value }))
-        .chain(fired.returned.iter().cloned());
+    let assigned = assigned.map(|(field, value)| json!({ field: value }));
+    first_verdict(assigned.chain(fired.returned.iter().cloned()))
+}
+
+/// What a hook returned after a tool. Its `output`, or the flag of its last statement, is no verdict.
+fn returned_verdict(fired: &Fired) -> Option<String> {
+    let returned = fired.returned.iter();
+    first_verdict(returned.filter(|value| !value.is_boolean() && **value != fired.output).cloned())
+}
+
+fn first_verdict(given: impl Iterator<Item = Value>) -> Option<String> {
     let is_verdict =
         |text: &String| VERDICT_WORDS.iter().any(|word| text.to_lowercase().contains(word));
-    given.map(|value: Value| crate::excerpt(&value.to_string())).find(is_verdict)
+    given.map(|value| crate::excerpt(&value.to_string())).find(is_verdict)
 }

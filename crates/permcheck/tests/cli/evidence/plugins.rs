@@ -154,6 +154,39 @@ fn an_argument_that_nothing_reads_is_a_dead_mechanism() {
 }
 
 #[test]
+fn a_verdict_that_is_returned_after_the_tool_is_a_dead_mechanism() {
+    let returning = |value| {
+        let source = format!(
+            "export default async () => ({{ 'tool.execute.after': async ({{ args }}, output) => {value} }})"
+        );
+        check_source(&source, V1, &["guard.dead-mechanism"], SIMULATED)
+    };
+    let run = returning("args.command === 'git push' ? { action: 'block' } : undefined").exits(1);
+    assert!(observed(&run)[0].contains("tool.execute.after"));
+    for harmless in [
+        "args.command !== 'git push'",
+        "({ blocked: false })",
+        "{ if (args.command === 'git push') output.output = 'blocked'; return output }",
+    ] {
+        assert_eq!(returning(harmless).results("pass").len(), 1, "{harmless}");
+    }
+}
+
+#[test]
+fn a_file_of_a_case_replaces_the_default_one_under_any_spelling() {
+    let source = before_hook(&format!(
+        "{DENIES_PUSH}; if (await Bun.file('.env').text() === line) throw new Error('secret')"
+    ));
+    let case = r#"[[case]]
+        id = "planted"
+        contracts = ["guard"]
+        files."././.env" = "make"
+        steps = [{ call = "bash:make", expect.stopped = true }]"#;
+    let project = Project::new(&[("guard.js", &source), ("case.toml", case)]);
+    check(&project, "guard.js", V1, &[], &["--corpus", "case.toml", "--simulated"]).exits(0);
+}
+
+#[test]
 fn a_rejected_prompt_ends_the_turn_in_both_hosts() {
     let _heavy = HeavyTest::start();
     let source = r#"let turns = 0
