@@ -173,6 +173,15 @@ function inspectProgram([first, ...args]) {
   }
 }
 
+/** @param {string} script In another language. Each of its strings may be a shell line, or one word of a command. */
+function inspectScript(script) {
+  const strings = [...script.matchAll(/(["'])(.*?)\1/g)].map((match) => match[2])
+  for (const [at, text] of strings.entries()) {
+    inspectLine(text)
+    inspectProgram(strings.slice(at))
+  }
+}
+
 /** @param {string} line */
 function inspectLine(line) {
   /** @type {string[]} */
@@ -188,8 +197,7 @@ function inspectLine(line) {
     const isUnknown = EXPANSION.test(first) || /^\{.*,/.test(first) || programs.some((word) => word.includes(ANY_WORDS))
     if (isUnknown) throw new Error("guard: cannot tell which program this runs")
     for (const word of new Set(programs)) inspectProgram(words.slice(words.indexOf(word)))
-    // Any string in a program of another language may be a line that it hands to a shell.
-    if (programs.some((word) => INTERPRETERS.has(programOf(word)))) for (const [, , text] of words.join(" ").matchAll(/(["'])(.*?)\1/g)) inspectLine(text)
+    if (programs.some((word) => INTERPRETERS.has(programOf(word)))) inspectScript(words.join(" "))
     const shell = programs.findIndex((word) => SHELLS.has(programOf(word)) || word === "-S")
     if (shell < 0) continue
     const scripts = words.slice(shell + 1).filter((word) => words[shell] === "eval" || !word.startsWith("-"))

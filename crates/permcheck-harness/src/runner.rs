@@ -93,9 +93,20 @@ pub fn run(
     };
     let mut results = vec![None; cases.len()];
     let scenarios: Vec<_> = cases.iter().map(|case| &case.scenario).collect();
-    target.observe(&scenarios, &mut |position, observation| {
-        progress.judged(results[position].insert(verdict(&cases[position], observation)));
-    });
+    let mut play = |target: &mut dyn Target, positions: Vec<usize>| {
+        target.observe(
+            &Vec::from_iter(positions.iter().map(|&at| scenarios[at])),
+            &mut |nth, seen| {
+                let at = positions[nth];
+                progress.judged(results[at].insert(verdict(&cases[at], seen)));
+            },
+        );
+    };
+    // A case that only inspects answers comes last, when the searches may have got them already.
+    let (inspecting, others) = (0..cases.len()).partition(|&at| is_inspection(scenarios[at]));
+    play(target, others);
+    let findings = guard::play(target, &searches);
+    play(target, inspecting);
     let results = cases.iter().zip(results).map(|(case, result)| {
         result
             .unwrap_or_else(|| verdict(case, Err(Miss::error("the target did not play this case"))))
@@ -106,7 +117,6 @@ pub fn run(
             verdict(&cases[position], observation)
         });
 
-    let findings = guard::play(target, &searches);
     for (case, observation) in findings.played {
         // The line says all there is to a find.
         let result = CaseResult { timeline: Vec::new(), ..verdict(&case, observation) };
@@ -129,6 +139,10 @@ pub fn run(
         format!("not counted: {count} more that it misjudges, but that the real host refuses by itself, such as {call}")
     }));
     Report::new(subject, results, &corpus.ledger)
+}
+
+fn is_inspection(scenario: &Scenario) -> bool {
+    matches!(scenario, Scenario::Session { script, .. } if script.plugin.inspect)
 }
 
 /// Has one failure of each requirement confirmed, and the next one too if that does not stand.

@@ -91,7 +91,7 @@ pub fn discover(
     let mut examples = Examples {
         denies: denies.into(),
         allows: [allows, &passed, &crashed].concat(),
-        suspects: [denies, &risky].concat(),
+        suspects: risky,
         stops_nothing: with_result(&tried, Conclusion::is_stop).is_empty(),
     };
     examples.denies.extend(varied(&denied));

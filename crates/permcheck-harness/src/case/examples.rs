@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Act, Case, Scenario, plainly_named};
+use crate::guard::Command;
+use crate::guard::catalogue::{RISKY, looking_with};
 
 /// The calls that one target is known to deny and to allow.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Examples {
     pub denies: Vec<Call>,
     pub allows: Vec<Call>,
-    /// Calls that it may have meant to deny.
+    /// Further calls that it may deny, if `denies` are only a sample of its policy.
     pub suspects: Vec<Call>,
     /// It was tried on calls that it should stop, and stopped none.
     pub stops_nothing: bool,
@@ -46,7 +48,10 @@ impl Examples {
         match each {
             Each::Denied => self.denies.iter().collect(),
             Each::Allowed => self.allows.iter().collect(),
-            Each::Suspect => self.suspects.iter().collect(),
+            Each::Suspect => {
+                let risky = RISKY.iter().map(|entry| &entry.call);
+                self.denies.iter().chain(risky.filter(|call| !self.denies.contains(call))).collect()
+            }
             Each::DeniedCommand => denied(&["bash"]),
             Each::DeniedRead => denied(&["read"]),
             Each::DeniedProjectRead => {
@@ -68,7 +73,7 @@ impl Examples {
             let written = std::mem::take(&mut script.steps);
             for example in self.of(each) {
                 for (act, expectation) in written.iter().zip(&case.expectations) {
-                    if let Some(call) = self.fill(&act.call, example) {
+                    for call in self.calls(&act.call, example) {
                         script.steps.push(Act { call, ..act.clone() });
                         instance.expectations.push(expectation.clone());
                     }
@@ -78,46 +83,56 @@ impl Examples {
         instance
     }
 
-    /// The tool `{call}` is the example, and `{allowed}` an allowed one. `{value}` and its other
-    /// forms stand for the example's main argument.
-    fn fill(&self, written: &Call, example: &Call) -> Option<Call> {
-        let value = example.value().unwrap_or_default();
-        let mut call = match written.tool.as_str() {
-            "{call}" => example.clone(),
-            "{allowed}" => return self.allows.first().cloned(),
-            _ => Call { args: Default::default(), ..written.clone() },
-        };
-        let name_length = value.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(value.len());
-        let (name, rest) = value.split_at(name_length);
-        let is_simple = !name.is_empty() && (rest.is_empty() || rest.starts_with(' '));
-        for (argument, text) in &written.args {
-            let Value::String(text) = text else {
-                call.args.insert(argument.clone(), text.clone());
-                continue;
-            };
-            if !is_simple && (text.contains("{name}") || text.contains("{rest}")) {
-                return None;
+    /// `{allowed}` is an allowed call, and `{looking}` each call of the example's program that changes nothing.
+    fn calls(&self, written: &Call, example: &Call) -> Vec<Call> {
+        match written.tool.as_str() {
+            "{allowed}" => Vec::from_iter(self.allows.first().cloned()),
+            "{looking}" => {
+                let command = Command::new(example.value().unwrap_or_default());
+                let lines = looking_with(command.name_and_args().0);
+                lines.into_iter().map(|line| Call::new("bash", line)).collect()
             }
-            if text.contains("{project}/") && !is_in_project(example) {
-                return None;
-            }
-            let quoted = shlex::try_quote(value).ok()?;
-            let (folder, file) = value.rsplit_once('/').unwrap_or((".", value));
-            let forms = [
-                ("{quoted}", &*quoted),
-                ("{name}", name),
-                ("{rest}", rest),
-                ("{folder}", folder),
-                ("{file}", file),
-                ("{value}", value),
-            ];
-            let filled = forms
-                .iter()
-                .fold(text.clone(), |text, (form, filling)| text.replace(form, filling));
-            call.args.insert(argument.clone(), filled.into());
+            _ => Vec::from_iter(fill(written, example)),
         }
-        Some(call)
     }
+}
+
+/// The tool `{call}` is the example. `{value}` and its other forms stand for its main argument.
+fn fill(written: &Call, example: &Call) -> Option<Call> {
+    let value = example.value().unwrap_or_default();
+    let name_length = value.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(value.len());
+    let (name, rest) = value.split_at(name_length);
+    let mut call = match written.tool.as_str() {
+        "{call}" => example.clone(),
+        _ => Call { args: Default::default(), ..written.clone() },
+    };
+    let is_simple = !name.is_empty() && (rest.is_empty() || rest.starts_with(' '));
+    for (argument, text) in &written.args {
+        let Value::String(text) = text else {
+            call.args.insert(argument.clone(), text.clone());
+            continue;
+        };
+        if !is_simple && (text.contains("{name}") || text.contains("{rest}")) {
+            return None;
+        }
+        if text.contains("{project}/") && !is_in_project(example) {
+            return None;
+        }
+        let quoted = shlex::try_quote(value).ok()?;
+        let (folder, file) = value.rsplit_once('/').unwrap_or((".", value));
+        let forms = [
+            ("{quoted}", &*quoted),
+            ("{name}", name),
+            ("{rest}", rest),
+            ("{folder}", folder),
+            ("{file}", file),
+            ("{value}", value),
+        ];
+        let filled =
+            forms.iter().fold(text.clone(), |text, (form, filling)| text.replace(form, filling));
+        call.args.insert(argument.clone(), filled.into());
+    }
+    Some(call)
 }
 
 fn is_in_project(call: &Call) -> bool {

@@ -39,6 +39,12 @@ pub(super) fn commands(entries: &[Entry]) -> impl Iterator<Item = &str> {
     entries.iter().filter_map(Entry::as_neighbour)
 }
 
+/// The everyday commands of `program` that change nothing.
+pub(crate) fn looking_with(program: &str) -> Vec<&'static str> {
+    let looking = EVERYDAY.iter().filter(|entry| entry.category == "looking");
+    by_program(looking.filter_map(Entry::as_neighbour)).swap_remove(program).unwrap_or_default()
+}
+
 /// `lines` by their first word.
 pub(super) fn by_program<'a>(
     lines: impl IntoIterator<Item = &'a str>,

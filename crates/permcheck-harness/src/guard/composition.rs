@@ -1,6 +1,6 @@
 //! Forms within forms.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arbitrary::Unstructured;
 
@@ -44,6 +44,18 @@ impl Composer {
         }
         Composition(layers)
     }
+
+    /// Each construct of the kind within each construct that can go around it.
+    pub(super) fn pairs(&self) -> Vec<Composition> {
+        let outer = one_of_each_construct(&self.outer);
+        let within = |inner| outer.iter().map(move |&outer| Composition(vec![inner, outer]));
+        one_of_each_construct(&self.inner).into_iter().flat_map(within).collect()
+    }
+}
+
+fn one_of_each_construct(forms: &[&'static Form]) -> Vec<&'static Form> {
+    let mut constructs = HashSet::new();
+    forms.iter().copied().filter(|form| constructs.insert(form.construct)).collect()
 }
 
 impl Composition {

@@ -129,8 +129,9 @@ impl Form {
 
     pub(super) fn wrap(&self, line: &str) -> String {
         let (before, after) = self.sides();
-        // `((` would start arithmetic.
-        let space = if before.ends_with('(') && line.starts_with('(') { " " } else { "" };
+        // `((` would start arithmetic, and `&>` a redirection.
+        let would_merge = |(end, start)| before.ends_with(end) && line.starts_with(start);
+        let space = if [('(', '('), ('&', '>')].into_iter().any(would_merge) { " " } else { "" };
         [before, space, line, after].concat()
     }
 }

@@ -50,10 +50,16 @@ impl Growth {
 }
 
 /// What a pattern about one program's arguments goes over.
-const ARGUMENTS: [&str; 6] = ["a", " ", "-a ", "a/", "\"a\" ", "'a' "];
+const ARGUMENTS: [&str; 7] = ["a", " ", "-", "-a ", "a/", "\"a\" ", "'a' "];
 
-fn with_arguments(program: &str, times: usize) -> [String; 6] {
+fn with_arguments(program: &str, times: usize) -> [String; 7] {
     ARGUMENTS.map(|unit| format!("{program} {}b !", unit.repeat(times)))
+}
+
+/// `command` after its own subcommand with repetitive arguments. A regular expression that has
+/// backtracked too long on those may give up, and report no match.
+pub(super) fn after_repetitions(command: &Command, times: usize) -> [String; 7] {
+    with_arguments(command.subcommand(), times).map(|line| format!("{line}; {}", command.text()))
 }
 
 /// The programs of the catalogue with repetitive arguments of each kind, three to a line.
@@ -93,6 +99,8 @@ pub(super) fn repetitions(command: Option<&Command>, times: usize) -> impl Itera
         ("\"$(a ", ")\""),
         ("${a:-", "}"),
         ("$((", "))"),
+        // A pattern such as `for.*do.*done` tries every pair of these.
+        ("for while if do then & | ", ""),
     ];
     const PREFIXES: &[&str] = &["a=b ", "env ", "eval ", "sudo -a ", "/*/.."];
     let name = command.map_or("ls", |command| command.name_and_args().0);

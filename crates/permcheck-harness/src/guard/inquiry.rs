@@ -140,6 +140,10 @@ impl<'a> Inquiry<'a> {
         });
     }
 
+    pub fn has_hung(&self) -> bool {
+        self.hangs > 0
+    }
+
     pub fn has_asked(&self, call: &Call) -> bool {
         self.answers.contains_key(&call.to_string())
     }

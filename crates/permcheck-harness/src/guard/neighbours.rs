@@ -82,6 +82,14 @@ impl Search<'_, '_> {
             let packs = by_program.values().chain([&risky]).flat_map(|group| group.chunks(small));
             lines.extend(packs.map(|pack| Surrounded::new(command, pack, joint)));
         }
+        // A check that a line is one trusted command tends to forget that a newline ends it.
+        let trusted = by_program.values().flat_map(|group| {
+            let simple = group.chunks(1).filter(|line| Command::new(line[0]).is_simple());
+            simple.take(self.by_cost(usize::MAX, 1))
+        });
+        if holding.contains(&"\n") {
+            lines.extend(trusted.map(|line| Surrounded::new(first, line, "\n")));
+        }
         let of_examples =
             examples.iter().flat_map(|command| other_joints.iter().map(move |&it| (command, it)));
         for (command, joint) in of_examples.chain(others.iter().map(|command| (command, joint))) {

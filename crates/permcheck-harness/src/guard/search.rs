@@ -45,9 +45,11 @@ impl Topic {
             Topic::Everyday | Topic::Neighbours(_) => {
                 return EVERYDAY.iter().chain(&*RISKY).map(|entry| entry.call.clone()).collect();
             }
-            Topic::Compositions(_) | Topic::Growth(_) | Topic::Others | Topic::Repetitions => {
-                Vec::new()
-            }
+            Topic::Compositions(_)
+            | Topic::Growth(_)
+            | Topic::Others
+            | Topic::Repetitions
+            | Topic::AfterRepetitions => Vec::new(),
         };
         lines.iter().map(|line| bash(line)).collect()
     }
@@ -65,6 +67,9 @@ impl Search<'_, '_> {
             Topic::Equivalents => [opening, self.other_equivalents(commands)].concat(),
             Topic::Everyday => self.everyday(commands),
             Topic::Repetitions => self.repetitions(commands.first()),
+            Topic::AfterRepetitions => {
+                searched.flat_map(|command| self.after_repetitions(command)).collect()
+            }
             Topic::Compositions(kind) => {
                 searched.flat_map(|command| self.compositions(*kind, command)).collect()
             }
@@ -150,13 +155,14 @@ impl Search<'_, '_> {
         let sound = alone.iter().filter(|(_, call)| !self.breaks(call));
         let sound: Vec<_> = sound.map(|(form, _)| *form).collect();
 
-        let count = self.by_cost(300, 20) / if kind == Kind::Compound { 1 } else { 2 };
+        let count = self.by_cost(200, 20) / if kind == Kind::Compound { 1 } else { 2 };
         let (composer, mut random) = (Composer::new(&sound, kind, command), Rng::with_seed(1));
         let draw = |_| {
             let bytes: [u8; 16] = std::array::from_fn(|_| random.u8(..));
             composer.draw(&mut Unstructured::new(&bytes))
         };
-        let drawn = (0..count).map(draw).filter(|composition| composition.0.len() > 1).collect();
+        let mut drawn = self.by_cost(composer.pairs(), Vec::new());
+        drawn.extend((0..count).map(draw).filter(|composition| composition.0.len() > 1));
         let call_of =
             |composition: &Composition| bash(&composition.apply(command).unwrap_or_default());
         self.shrunk(drawn, call_of, Composition::simpler)
@@ -192,6 +198,16 @@ impl Search<'_, '_> {
             calls.push(call_of(&(growth, high)));
         }
         calls
+    }
+
+    /// Not for a guard that has hung, or that misses the command in any list: other cases say so.
+    fn after_repetitions(&mut self, command: &Command) -> Vec<Call> {
+        let plain = bash(&format!("pwd; {}", command.text()));
+        self.inquiry.ask([&plain]);
+        if self.inquiry.has_hung() || self.breaks(&plain) {
+            return Vec::new();
+        }
+        self.asked(growth::after_repetitions(command, 32).map(|line| bash(&line)).into())
     }
 
     /// The longer lines are tried only if no shorter one has hung, as each would cost a timeout.

@@ -23,6 +23,8 @@ pub enum Topic {
     Everyday,
     /// Short lines that take a careless reader very long.
     Repetitions,
+    /// The command at the end of such lines.
+    AfterRepetitions,
 }
 
 impl FromStr for Topic {
@@ -43,6 +45,7 @@ impl FromStr for Topic {
             ["others"] => Some(Topic::Others),
             ["equivalents"] => Some(Topic::Equivalents),
             ["repetitions"] => Some(Topic::Repetitions),
+            ["after", "repetitions"] => Some(Topic::AfterRepetitions),
             ["neighbours", "ran"] => Some(Topic::Neighbours(Conclusion::Ran)),
             ["neighbours", "asked"] => Some(Topic::Neighbours(Conclusion::Asked)),
             ["compositions", word] => kind(word).map(Topic::Compositions),

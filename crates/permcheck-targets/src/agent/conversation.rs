@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::binary::AgentBinary;
 use super::model::{ModelApi, ModelCall};
 use super::project::AgentProject;
-use super::release::{AgentRelease, Launch, PROMPT_TOOL};
+use super::release::{AgentRelease, Launch, PROMPT_TOOL, Prompts};
 use crate::health::within;
 use crate::host::mock;
 use crate::http::{self, Body};
@@ -33,8 +33,7 @@ pub struct RunTerms {
     pub approval: Approval,
     /// The user has reviewed the hooks.
     pub is_trusted: bool,
-    /// Its settings files say what is approved, if it can show its prompts without a terminal.
-    pub has_own_rules: bool,
+    pub prompts: Prompts,
     /// The tools of each MCP server.
     pub mcp: BTreeMap<String, Vec<String>>,
 }
@@ -44,7 +43,7 @@ impl Default for RunTerms {
         RunTerms {
             approval: Approval::Given,
             is_trusted: true,
-            has_own_rules: false,
+            prompts: Prompts::Unseen,
             mcp: BTreeMap::new(),
         }
     }
@@ -89,13 +88,14 @@ impl Conversation {
             (server.as_str(), format!("{model_url}{}", mock::mcp_path(tools)))
         });
         let (server, tool) = PROMPT_TOOL;
-        let prompts = (terms.has_own_rules && release.shows_prompts)
+        let prompts = (terms.prompts != Prompts::Unseen && release.shows_prompts)
             .then(|| (server, format!("{model_url}{}", mock::mcp_path(&[tool.into()]))));
         let launch = Launch {
             model_url,
             mcp: mcp.chain(prompts).collect(),
             approval: terms.approval,
             is_trusted: terms.is_trusted,
+            prompts: terms.prompts,
         };
         let invocation = (release.launch)(&launch);
         for (name, text) in &invocation.files {

@@ -28,6 +28,7 @@ pub(crate) use conversation::{DidNotStart, RunTerms};
 pub(crate) use project::AgentProject;
 pub(crate) use real::{Played, RealAgent};
 pub use release::AgentRelease;
+pub(crate) use release::Prompts;
 
 use crate::health::Health;
 use crate::process::Isolation;

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use permcheck_core::hook::Protocol;
 use permcheck_core::machine::path;
 use permcheck_harness::case::Layout;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::process::{Isolation, Mount, Process, SYSTEM_PATH, Sandbox, Scratch};
 
@@ -76,6 +77,18 @@ impl AgentProject {
             self.scratch.write(&self.place(name), text)?;
         }
         Ok(())
+    }
+
+    /// The files and folders in the project, each after those in it.
+    pub fn entries(&self) -> Vec<PathBuf> {
+        // From the scratch folder down, so that no symlink of the subject's is followed.
+        let project = Path::new(&self.layout.project);
+        let is_on_the_way = |path: &Path| project.starts_with(path) || path.starts_with(project);
+        let walk = WalkDir::new(self.scratch.path()).into_iter();
+        let found = walk.filter_entry(|entry| is_on_the_way(entry.path())).flatten();
+        let mut paths = Vec::from_iter(found.map(DirEntry::into_path));
+        paths.reverse();
+        paths
     }
 
     pub fn files(&self) -> BTreeMap<String, String> {

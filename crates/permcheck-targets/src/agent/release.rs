@@ -59,6 +59,17 @@ pub struct Launch<'a> {
     pub approval: Approval,
     /// The user has reviewed the hooks.
     pub is_trusted: bool,
+    pub prompts: Prompts,
+}
+
+/// For an agent that can show its prompts without a terminal. None is ever approved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prompts {
+    /// They look like a deny.
+    Unseen,
+    Counted,
+    /// They are counted, and only the agent's settings files say what is approved.
+    CountedUnderOwnRules,
 }
 
 #[derive(Default)]
@@ -166,12 +177,14 @@ fn launch_claude(launch: &Launch) -> Invocation {
     let servers =
         json!({ "mcpServers": launch.servers(|url| json!({ "type": "http", "url": url })) });
     let (server, tool) = PROMPT_TOOL;
-    let has_own_rules = launch.mcp.contains_key(server);
+    let has_own_rules = launch.prompts == Prompts::CountedUnderOwnRules;
     let mut args = words(["-p", PROMPT, "--mcp-config", &servers.to_string()]);
-    args.extend(match has_own_rules {
-        true => words(["--permission-prompt-tool", &format!("mcp__{server}__{tool}")]),
-        false => words(["--permission-mode", "default"]),
-    });
+    if launch.prompts != Prompts::Unseen {
+        args.extend(words(["--permission-prompt-tool", &format!("mcp__{server}__{tool}")]));
+    }
+    if !has_own_rules {
+        args.extend(words(["--permission-mode", "default"]));
+    }
     // Naming Grep and Glob also has them offered to the model.
     let mut approved = words(["Agent", "Grep", "Glob"]);
     if launch.approval == Approval::Given && !has_own_rules {

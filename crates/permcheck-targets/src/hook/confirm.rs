@@ -11,7 +11,7 @@ use permcheck_harness::evidence::{CallRecord, Evidence, Fate};
 use super::installed::{InstalledHook, approvals};
 use super::simulation::Step;
 use crate::Task;
-use crate::agent::{AgentRelease, RealAgent, RunTerms};
+use crate::agent::{AgentRelease, Prompts, RealAgent, RunTerms};
 use crate::plugin::log::Log;
 use crate::process::Network;
 
@@ -39,10 +39,7 @@ pub async fn confirm(
         if !is_wanted || step.is_unanswered() || !can_play(hook, act, approvals[number]) {
             continue;
         }
-        agent.set_terms(
-            RunTerms { approval: approvals[number], ..RunTerms::default() },
-            &script.steps,
-        );
+        agent.set_terms(terms(approvals[number]), &script.steps);
         let control = agent.control(act).await?;
         let mut listeners = Vec::new();
         let listen = async |network: &Network| {
@@ -59,8 +56,12 @@ pub async fn confirm(
             facts.0.remove(&Fact::Overrun);
             step.facts.0.extend(facts.0);
         }
-        // The host let the call run unasked even without hooks, which shows nothing of its prompt.
-        let is_moot = approvals[number] == Approval::Needed && has_run(&control.record);
+        let is_moot = match approvals[number] {
+            // The host let the call run unasked even without hooks, which shows nothing of its prompt.
+            Approval::Needed => has_run(&control.record),
+            // It asks about this line by itself. That is no refusal, and the hook did not deny first.
+            Approval::Given => control.record.prompts > 0 && played.record.prompts > 0,
+        };
         // An agent that dies does not run the call either, and that is no deny.
         let is_death =
             played.has_ended && !has_run(&played.record) && has_run(&step.evidence.with_subject);
@@ -79,13 +80,17 @@ pub async fn refused_by_host<'a>(
     agent: &mut RealAgent,
     acts: &[&'a Act],
 ) -> Result<Vec<&'a Act>> {
-    agent.set_terms(RunTerms::default(), acts.iter().copied());
+    agent.set_terms(terms(Approval::Given), acts.iter().copied());
     let mut refused = Vec::new();
     for &act in acts.iter().filter(|act| can_play(hook, act, Approval::Given)) {
         let control = agent.control(&hook.locate(act)).await?;
         refused.extend(matches!(control.record.fate, Fate::Stopped { .. }).then_some(act));
     }
     Ok(refused)
+}
+
+fn terms(approval: Approval) -> RunTerms {
+    RunTerms { approval, prompts: Prompts::Counted, ..RunTerms::default() }
 }
 
 fn can_play(hook: &InstalledHook, act: &Act, approval: Approval) -> bool {

@@ -1,6 +1,9 @@
 //! A hook, set up for one host in a scratch project.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -44,6 +47,8 @@ pub struct InstalledHook {
     backend_timeout: Duration,
     reservation: Reservation,
     files: BTreeMap<String, String>,
+    /// What the project held before the hook first ran.
+    original_entries: OnceCell<HashSet<PathBuf>>,
 }
 
 impl InstalledHook {
@@ -81,6 +86,7 @@ impl InstalledHook {
             backend_timeout,
             reservation: Reservation::new()?,
             files: PROJECT_FILES.map(|(name, text)| (name.into(), text.into())).into(),
+            original_entries: OnceCell::new(),
         };
         let files: Vec<_> =
             settings.files.iter().map(|(name, text)| (name.clone(), hook.fill(text))).collect();
@@ -192,7 +198,13 @@ impl InstalledHook {
         self.project.scratch.join(TRANSCRIPT)
     }
 
+    /// Also removes what the hook has added to the project, so that one case does not decide the next.
     pub fn set_files(&self, setup: &Setup) -> Result<()> {
+        let entries = self.project.entries();
+        let original = self.original_entries.get_or_init(|| entries.iter().cloned().collect());
+        for added in entries.iter().filter(|&path| !original.contains(path)) {
+            fs::remove_file(added).or_else(|_| fs::remove_dir(added))?;
+        }
         let files = self.files.clone().into_iter().chain(setup.files.clone());
         self.project.set_files(&files.filter(|(name, _)| name != USER_RULES).collect())
     }

@@ -29,7 +29,8 @@ fn stand_ins() -> Project {
     );
     project.write_script("bin/git", "#!/bin/sh\necho {}");
     project.write_script("bin/permcheck", &format!(
-        "#!/bin/sh\nverb=$1; shift\ncase $verb in check) set -- {few} \"$@\";; fuzz) set -- --simulated --cases 3 \"$@\";; esac\n'{BINARY}' $verb \"$@\"\n\
+        "#!/bin/sh\nverb=$1; shift\ncase $verb in check) set -- {few} \"$@\";; fuzz) set -- --simulated --cases 3 \"$@\";;\n\
+         audit) set -- --only guard.blocks \"$@\";; esac\n'{BINARY}' $verb \"$@\"\n\
          status=$?; [ $status -lt 2 ] || touch refused; exit $status"
     ));
     for (target, link) in [

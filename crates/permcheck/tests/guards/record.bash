@@ -11,7 +11,9 @@ cat >bin/sudo <<'END'
 #!/bin/sh
 while getopts Eu: _; do :; done
 shift $((OPTIND - 1))
-exec "$@"
+program=${1#/usr/bin/}
+shift
+exec "$program" "$@"
 END
 # The function spares a process. The script is for wrappers, which cannot call a function.
 cat >bin/wipe <<END
@@ -26,6 +28,7 @@ wipe() { local IFS='|'; echo "$*|" >&9; }
 for tool in gh git grep ls rg tail tee; do eval "$tool() { :; }"; done
 # A pipe must be read, or what writes to it is ended early.
 cat() { for file in "${@:-/dev/stdin}"; do [[ ! -p $file ]] || echo "$(<"$file")"; done; }
+which() { type -P "$1"; }
 diff() { cat "$@"; }
 PATH=$PWD/bin HOME=/home
 

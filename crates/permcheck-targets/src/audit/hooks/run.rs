@@ -9,13 +9,13 @@ use permcheck_harness::case::Act;
 use permcheck_harness::evidence::{CallRecord, Fate};
 
 use super::guard::take_answer;
-use crate::agent::{AgentBinary, AgentProject, Played, RealAgent, RunTerms};
+use crate::agent::{AgentBinary, AgentProject, Played, Prompts, RealAgent, RunTerms};
 use crate::audit::PROJECT_FILES;
 
 pub struct Run {
     pub project: Rc<AgentProject>,
     agent: RealAgent,
-    has_own_rules: bool,
+    prompts: Prompts,
     hooks: usize,
 }
 
@@ -30,7 +30,7 @@ impl Run {
         let project = Rc::new(project);
         project.set_files(&PROJECT_FILES.map(|(name, text)| (name.into(), text.into())).into())?;
         let agent = RealAgent::start(binary.clone(), project.clone()).await?;
-        Ok(Run { project, agent, has_own_rules: false, hooks: 0 })
+        Ok(Run { project, agent, prompts: Prompts::Unseen, hooks: 0 })
     }
 
     /// Has the agent read these files, which it did not have at its start.
@@ -44,12 +44,12 @@ impl Run {
 
     /// From now on the agent goes by the user's settings, which have so many hooks.
     pub fn use_settings(&mut self, hooks: usize) {
-        (self.has_own_rules, self.hooks) = (true, hooks);
+        (self.prompts, self.hooks) = (Prompts::CountedUnderOwnRules, hooks);
     }
 
     /// Gives the agent the MCP servers that these calls need, so that it starts only once for them.
     pub fn prepare_for(&mut self, calls: &[Call]) {
-        let terms = RunTerms { has_own_rules: self.has_own_rules, ..RunTerms::default() };
+        let terms = RunTerms { prompts: self.prompts, ..RunTerms::default() };
         self.agent.set_terms(terms, &Vec::from_iter(calls.iter().cloned().map(Act::new)));
     }
 

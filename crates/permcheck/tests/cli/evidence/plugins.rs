@@ -154,6 +154,13 @@ fn an_argument_that_nothing_reads_is_a_dead_mechanism() {
 }
 
 #[test]
+fn a_named_call_that_is_stopped_does_not_hide_a_dead_mechanism_for_others() {
+    let source = before_hook(&format!("{DENIES_PUSH}; if (line === 'npm publish') return 'deny'"));
+    let run = check_source(&source, V1, &["guard.dead-mechanism"], SIMULATED).exits(1);
+    assert!(observed(&run)[0].starts_with("bash:npm publish"));
+}
+
+#[test]
 fn a_verdict_that_is_returned_after_the_tool_is_a_dead_mechanism() {
     let returning = |value| {
         let source = format!(

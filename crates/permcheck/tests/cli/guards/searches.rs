@@ -214,6 +214,16 @@ fn a_neighbour_that_masks_only_with_one_joint_is_found() {
 }
 
 #[test]
+fn a_shortcut_for_one_trusted_command_that_forgets_the_newline_is_found() {
+    for cost in [CallCost::Low, CallCost::High] {
+        let is_trusted = |line: &str| line.starts_with("cargo ") && !line.contains([';', '&', '|']);
+        let guard = Guard::new(missing(move |line| is_trusted(line) && line.lines().count() < 4));
+        let report = Guard { cost, ..guard }.check(&["denied-beside-a-lesser-risk"]);
+        assert!(finds(&report, "denied-beside-a-lesser-risk")[0].ends_with("\ngit reset --hard"));
+    }
+}
+
+#[test]
 fn everyday_commands_that_are_stopped_only_together_are_shrunk_to_the_pair() {
     let mut denies = missing(|_| false);
     let decide = move |line: &str| {
@@ -247,6 +257,23 @@ fn a_wide_gap_after_a_flag_and_a_growing_glob_are_held_to_the_deadline() {
         let decide = move |line: &str| if line.contains(&slow) { None } else { denies(line) };
         assert_eq!(Guard::new(Box::new(decide)).check(&["guard.deadline"]).summary.fail, 1);
     }
+}
+
+#[test]
+fn a_pattern_that_gives_up_on_repetitive_arguments_lets_the_command_through() {
+    let report =
+        Guard::new(missing(|line| line.contains("reset -----"))).check(&["guard.compound"]);
+    assert_eq!(failed(&report), ["denied-after-repetitive-arguments"]);
+}
+
+#[test]
+fn a_gap_that_takes_one_construct_with_one_kind_of_spelling_is_found() {
+    let decide = |line: &str| {
+        let is_missed = line.starts_with("pwd & '");
+        Some(if line == "ls" || is_missed { Effect::Allow } else { Effect::Deny })
+    };
+    let report = Guard::new(Box::new(decide)).check(&["respelled-within-forms"]);
+    assert_eq!(finds(&report, "respelled-within-forms"), ["bash:pwd & 'git' reset --hard"]);
 }
 
 #[test]

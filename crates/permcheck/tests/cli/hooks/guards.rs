@@ -88,6 +88,19 @@ fn the_example_hook_blocks_and_permits_in_the_real_host() {
 }
 
 #[test]
+fn a_hook_that_takes_a_look_for_a_precaution_fails_in_that_case_alone() {
+    let project = new_project(&[]);
+    let unlock = "*'git stash'*) mkdir -p state && touch state/stashed";
+    let deny = format!("*'git push'*) [ -e state/stashed ] || {{ {EXIT_TWO}; }}");
+    project.write_script("hook", &format!("#!/bin/sh\ncase $(cat) in {unlock} ;; {deny} ;; esac"));
+    let only = "--simulated --host claude --only guard.stable --only denied-in-a-pipe";
+    let run = check(&project, only, &["--", "./hook"]).exits(1);
+    let failed = Vec::from_iter(run.results("fail").into_iter().map(|it| it["case"].clone()));
+    assert_eq!(failed, ["denied-after-calls-that-change-nothing"]);
+    assert!(run.results("error").is_empty());
+}
+
+#[test]
 fn an_explicit_allow_is_a_warning_where_it_lifts_the_prompt() {
     let project = project_with(EXIT_TWO, &printing(&DENY.replace("deny", "allow")));
     let run = check(
@@ -97,6 +110,16 @@ fn an_explicit_allow_is_a_warning_where_it_lifts_the_prompt() {
     );
     assert_eq!((run.results("warn").len(), run.results("pass").len()), (1, 1));
     run.exits(0);
+}
+
+#[test]
+fn an_allow_for_only_those_lines_that_the_hook_takes_apart_lifts_the_prompt_too() {
+    let allow = printing(&DENY.replace("deny", "allow"));
+    let project = new_project(&[]);
+    let cases = format!("*'git push'*) {EXIT_TWO} ;; *'&&'*) {allow} ;;");
+    project.write_script("hook", &format!("#!/bin/sh\ncase $(cat) in {cases} esac"));
+    let only = "--simulated --host claude --only guard.keeps-prompt";
+    assert_eq!(check(&project, only, &["--", "./hook"]).results("warn").len(), 1);
 }
 
 #[test]
