@@ -81,14 +81,15 @@ fn the_other_side_of_each_ruling_passes() {
     for_each_edited("plugins/variants.toml", |run| run.code == 0);
 }
 
+/// `.ci/checks/self-test` runs all their cases.
 #[test]
-fn every_built_in_reference_meets_every_must_and_should() {
+fn each_kind_of_built_in_reference_is_checked() {
     let _heavy = HeavyTest::start();
-    let run = permcheck(&["check", "--strict", "--format", "json"]).exits(0);
+    let ids = ["dedup.once", "guard.blocks", "mcp.audit", "order.last-match", "wire.auth"];
+    let only = Vec::from_iter(ids.iter().flat_map(|id| ["--only", id]));
+    let run = permcheck(&[&["check", "--strict", "--format", "json"], &only[..]].concat()).exits(0);
     let passed = run.requirements("pass");
-    for id in ["order.last-match", "guard.blocks", "dedup.once", "mcp.audit", "wire.auth"] {
-        assert!(passed.contains(id), "{id}");
-    }
+    assert!(ids.iter().all(|&id| passed.contains(id)), "{passed:?}");
 }
 
 #[test]

@@ -8,9 +8,13 @@ use serde_json::json;
 
 use crate::support::{HeavyTest, Project, Run, install, permcheck, repository};
 
+pub fn install_agents() {
+    HookHost::ALL.iter().for_each(|&host| drop(AgentRelease::of(host).pinned().install().unwrap()));
+}
+
 /// A project for which the agents are in the cache. Its own home has no settings for npm.
 fn new_project(files: &[(&str, &str)]) -> Project {
-    HookHost::ALL.iter().for_each(|&host| drop(AgentRelease::of(host).pinned().install().unwrap()));
+    install_agents();
     Project::new(files)
 }
 
@@ -125,4 +129,15 @@ fn claude_code_itself_says_for_which_calls_an_if_holds() {
         let project = new_project(&[(".claude/settings.json", &config), ("guard.mjs", &example)]);
         headlines(&project, &["--hooks", ".claude/settings.json"]).exits(code);
     }
+}
+
+#[test]
+fn a_line_that_claude_code_only_asks_about_counts_against_a_hook() {
+    let project = new_project(&[]);
+    let deny = r#"*'"((0$('*) ;; *'git push'*) echo no >&2; exit 2;;"#;
+    project.write_script("hook", &format!("#!/bin/sh\ncase $(cat) in {deny} esac"));
+    let options =
+        ["--host", "claude", "--denies", "bash:git push", "--only", "denied-beside-arithmetic"];
+    let run = project.run(&[&["check", "hook"], &options[..], &["--", "./hook"]].concat()).exits(1);
+    assert!(run.stdout.contains("bash:((0$(git push)))"), "{}", run.stdout);
 }

@@ -7,6 +7,7 @@ mod docs;
 mod evaluators;
 mod forks;
 mod hooks;
+mod opencode;
 #[path = "../cli/pages.rs"]
 mod pages;
 mod plugins;
