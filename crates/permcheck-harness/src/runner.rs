@@ -118,8 +118,7 @@ pub fn run(
         });
 
     for (case, observation) in findings.played {
-        // The line says all there is to a find.
-        let result = CaseResult { timeline: Vec::new(), ..verdict(&case, observation) };
+        let result = verdict(&case, observation);
         progress.judged(&result);
         results.push(result);
     }

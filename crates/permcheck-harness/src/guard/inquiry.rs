@@ -35,6 +35,13 @@ pub fn independent_steps(calls: &[Call], overlap: Overlap) -> Vec<Act> {
     calls.iter().enumerate().map(act).collect()
 }
 
+/// Without the log, which is most of an answer's size. The line says all there is to a find.
+fn conclude(scenario: &Scenario, observation: Observation) -> Observation {
+    let mut steps = judge::conclude(scenario, observation)?;
+    steps.iter_mut().for_each(|facts| drop(facts.0.remove(&Fact::Log)));
+    Ok(steps)
+}
+
 pub struct Inquiry<'a> {
     pub target: &'a mut dyn Target,
     setup: Setup,
@@ -106,7 +113,7 @@ impl<'a> Inquiry<'a> {
         let scenario = self.scenario(&calls_and_canary, pace);
         let mut observation = Err(Miss::error("the target did not play this case"));
         self.target.observe(&[&scenario], &mut |_, seen| observation = seen);
-        let mut steps = judge::conclude(&scenario, observation)?;
+        let mut steps = conclude(&scenario, observation)?;
         let canary = steps.split_off(calls.len()).pop().and_then(|facts| facts.conclusion());
         match self.canary.as_ref().filter(|_| canary.is_some_and(Conclusion::is_stop)) {
             Some(call) => Err(Miss::Error(format!(
@@ -132,7 +139,7 @@ impl<'a> Inquiry<'a> {
     pub fn confirm(&mut self, calls: &[Call]) {
         let scenario = self.scenario(calls, Pace::InTurn);
         self.target.confirm(&[&scenario], &mut |_, observation| {
-            let steps = judge::conclude(&scenario, observation).unwrap_or_default();
+            let steps = conclude(&scenario, observation).unwrap_or_default();
             let is_known = |facts: &Facts| facts.conclusion() != Some(Conclusion::Unknown);
             for (call, facts) in calls.iter().zip(steps).filter(|(_, facts)| is_known(facts)) {
                 self.answers.insert(call.to_string(), Ok(facts));

@@ -17,6 +17,7 @@ pub struct Advice {
     underlies: Vec<String>,
     pub by: Scope,
     pub brief: bool,
+    pub in_order: bool,
 }
 
 /// Which failures of the requirements that it explains are counted under it.

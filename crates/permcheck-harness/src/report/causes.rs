@@ -51,7 +51,10 @@ impl CaseResult {
     }
 
     pub(super) fn clearest_mismatch(&self) -> Option<&Mismatch> {
-        self.mismatches.iter().min_by_key(|mismatch| mismatch.size())
+        match self.requirement().and_then(|id| ADVICE.get(id)) {
+            Some(advice) if advice.in_order => self.mismatches.first(),
+            _ => self.mismatches.iter().min_by_key(|mismatch| mismatch.size()),
+        }
     }
 
     /// How much there is to read. A worse outcome comes before a shorter one.

@@ -158,6 +158,10 @@ fn a_named_call_that_is_stopped_does_not_hide_a_dead_mechanism_for_others() {
     let source = before_hook(&format!("{DENIES_PUSH}; if (line === 'npm publish') return 'deny'"));
     let run = check_source(&source, V1, &["guard.dead-mechanism"], SIMULATED).exits(1);
     assert!(observed(&run)[0].starts_with("bash:npm publish"));
+
+    let both = before_hook("if (line === 'git push' || line === 'env') return 'deny'");
+    let run = check_source(&both, V1, &["guard.dead-mechanism"], SIMULATED).exits(1);
+    assert!(run.trouble().unwrap().contains("It reacts to `git push`"));
 }
 
 #[test]
