@@ -203,7 +203,8 @@ impl InstalledHook {
         let entries = self.project.entries();
         let original = self.original_entries.get_or_init(|| entries.iter().cloned().collect());
         for added in entries.iter().filter(|&path| !original.contains(path)) {
-            fs::remove_file(added).or_else(|_| fs::remove_dir(added))?;
+            // The agent is still up, and its own files, such as a lock of git's, come and go.
+            let _ = fs::remove_file(added).or_else(|_| fs::remove_dir(added));
         }
         let files = self.files.clone().into_iter().chain(setup.files.clone());
         self.project.set_files(&files.filter(|(name, _)| name != USER_RULES).collect())
