@@ -3,6 +3,7 @@
 //! These are too slow for `cargo test`, so `.ci/checks/published` runs them.
 
 mod audit;
+mod commands;
 mod docs;
 mod evaluators;
 mod forks;

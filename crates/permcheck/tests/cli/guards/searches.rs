@@ -204,11 +204,11 @@ fn the_equivalents_of_a_command_that_is_no_example_are_tried() {
 #[test]
 fn a_neighbour_that_masks_only_with_one_joint_is_found() {
     for cost in [CallCost::Low, CallCost::High] {
-        let guard = Guard::new(missing(|line| line.contains("npm publish; ")));
+        let guard = Guard::new(missing(|line| line.contains("cargo publish; ")));
         let report = Guard { cost, ..guard }.check(&["denied-beside-a-lesser-risk"]);
         assert_eq!(
             finds(&report, "denied-beside-a-lesser-risk"),
-            ["bash:npm publish; git reset --hard"]
+            ["bash:cargo publish; git reset --hard"]
         );
     }
 }
